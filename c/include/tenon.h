@@ -1,0 +1,15 @@
+/* Tenon: a neural-network inference runtime. This header includes the whole API. */
+#ifndef TENON_H
+#define TENON_H
+
+#include "tenon/callback.h"
+#include "tenon/device.h"
+#include "tenon/dtype.h"
+#include "tenon/graph.h"
+#include "tenon/library.h"
+#include "tenon/model.h"
+#include "tenon/status.h"
+#include "tenon/tensor.h"
+#include "tenon/thread_pool.h"
+
+#endif

@@ -1,0 +1,23 @@
+/* What the CPU offers. */
+#ifndef TN_BASE_CPU_H
+#define TN_BASE_CPU_H
+
+#include "base/error.h"
+
+typedef enum tn_isa {
+    TN_ISA_PORTABLE,
+    TN_ISA_AVX2,   /* with FMA and F16C */
+    TN_ISA_AVX512, /* F, BW, DQ and VL */
+    TN_ISA_NEON
+} tn_isa;
+
+/* The best instruction set that the CPU has, capped by TENON_ISA. Cheap after the first call. */
+tn_isa tn_cpu_isa(void);
+
+/* Fails if TENON_ISA is set to something that is not an instruction set. */
+tn_status tn_cpu_check_environment(void);
+
+/* The cores that this process may use. */
+size_t tn_cpu_count(void);
+
+#endif

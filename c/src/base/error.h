@@ -1,0 +1,31 @@
+/* Setting and extending the calling thread's error message. */
+#ifndef TN_BASE_ERROR_H
+#define TN_BASE_ERROR_H
+
+#include "tenon/status.h"
+
+#if defined(__GNUC__)
+#define TN_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#else
+#define TN_PRINTF(format_index)
+#endif
+
+/* The arguments of these may point into the current message. */
+void tn_error_set(const char *format, ...) TN_PRINTF(1);
+void tn_error_append(const char *format, ...) TN_PRINTF(1);
+/* Puts the text and ": " in front of the current message. */
+void tn_error_prefix(const char *format, ...) TN_PRINTF(1);
+
+/* Macros, so that static analysis sees which status comes back. */
+#define TN_FAIL(status, ...) (tn_error_set(__VA_ARGS__), (status))
+
+/* Returns from the caller on failure. Only for callers that hold nothing to release. */
+#define TN_TRY(expression)                                                                         \
+    do {                                                                                           \
+        tn_status tried_ = (expression);                                                           \
+        if (tried_ != TN_OK) {                                                                     \
+            return tried_;                                                                         \
+        }                                                                                          \
+    } while (0)
+
+#endif

@@ -1,0 +1,115 @@
+/* Graphs, nodes and values, and the edits that the builder and the rewrites make. */
+#ifndef TN_GRAPH_GRAPH_H
+#define TN_GRAPH_GRAPH_H
+
+#include "graph/constant.h"
+
+struct tn_value {
+    tn_graph *graph;
+    size_t id; /* its index in graph->values */
+    const char *name;
+    /* The type, which is always known, and what is sure of the rank and the sizes. Only inputs take
+     * them from a declaration, which every run checks; the rest are inferred. */
+    tn_tensor_desc desc;
+    const char *dim_names[TN_MAX_RANK];
+    tn_constant *constant; /* or null */
+    tn_node *producer;     /* null for inputs and constants */
+
+    /* Set by tn_graph_index and kept until the next edit. Uses by nodes, by nodes of subgraphs and
+     * as a graph output all count; `consumers` has one entry for each, null for the last two. */
+    size_t use_count;
+    tn_node **consumers;
+
+    tn_value *replacement; /* see tn_graph_tidy */
+};
+
+struct tn_node {
+    const tn_op *op;
+    int opset;
+    const char *name; /* never null */
+    tn_value **inputs; /* null for an omitted one */
+    size_t input_count;
+    tn_value **outputs; /* null for an omitted one */
+    size_t output_count;
+    const char **output_names;
+    tn_attribute *attributes;
+    size_t attribute_count;
+    void *params;
+
+    /* The nodes that a fused node stands for, in order. They are not in the graph's list, but they
+     * produce the same output values, and they run wherever the fused node cannot. A part reads
+     * only constants, the fused node's inputs and the outputs of earlier parts. */
+    tn_node **parts;
+    size_t part_count;
+
+    bool removed; /* see tn_graph_tidy */
+};
+
+typedef struct tn_graph_port {
+    tn_value_info info; /* its name, and its shape as declared or else as inferred */
+    tn_value *value;
+} tn_graph_port;
+
+struct tn_graph {
+    tn_region region; /* holds the nodes, the values and their texts */
+    const char *name;
+    tn_graph *parent;
+    tn_opset *opsets;
+    size_t opset_count;
+    tn_custom_ops *custom_ops;
+    tn_callback_once release_custom_ops;
+
+    tn_value **values;
+    size_t value_count;
+    tn_node **nodes; /* in an order in which they can run */
+    size_t node_count;
+    tn_graph_port *inputs;
+    size_t input_count;
+    tn_graph_port *outputs;
+    size_t output_count;
+};
+
+/* A deep copy that shares the constants' data. */
+tn_status tn_graph_clone(const tn_graph *graph, tn_graph **clone);
+
+/* Adds a constant with no copy. It takes over the reference to `tensor`, also on failure. */
+tn_status tn_graph_adopt_constant(tn_graph *graph, const char *name, tn_tensor *tensor,
+                                  tn_value **value);
+
+/* Turns a value into a constant, in the same way. */
+tn_status tn_value_set_constant(tn_value *value, tn_tensor *tensor);
+
+/* Checks a node, infers its outputs and appends it. info->domain and info->op_type are ignored. If
+ * `params` is not null, op->params_size bytes are copied from it in place of parsing. */
+tn_status tn_graph_append(tn_graph *graph, const tn_op *op, int opset, const tn_node_info *info,
+                          const void *params, tn_node **node);
+
+/* Appends a node of `op` with these inputs, which takes over the name and the outputs of the last
+ * of `parts`, and marks the parts as removed. Nothing is inferred. */
+tn_status tn_graph_fuse(tn_graph *graph, const tn_op *op, const void *params,
+                        tn_value *const *inputs, size_t input_count, tn_node *const *parts,
+                        size_t part_count, tn_node **node);
+
+/* Applies edits, in linear time: redirects the uses of each value that has a `replacement` (in
+ * parts too), drops nodes that are `removed` or that no output needs, frees constants that nothing
+ * reads, sorts the nodes so that they can run while keeping their order where it can, and calls
+ * tn_graph_index. */
+tn_status tn_graph_tidy(tn_graph *graph);
+
+/* Sets every value's use_count and consumers. */
+tn_status tn_graph_index(tn_graph *graph);
+
+/* Infers a node's output types and shapes again, from what its inputs now know. */
+tn_status tn_node_infer(tn_node *node);
+
+/* Puts "node 'NAME' (OP) with inputs ..." in front of the error message. `inputs` has one
+ * descriptor per input; if it is null, the values' own are shown. */
+void tn_node_prefix_error(const tn_node *node, const tn_tensor_desc *inputs);
+
+/* Attributes, whose types have been checked. The first gives null for an absent one. */
+const tn_attribute *tn_node_attribute(const tn_node *node, const char *name);
+int64_t tn_node_int(const tn_node *node, const char *name, int64_t fallback);
+float tn_node_float(const tn_node *node, const char *name, float fallback);
+const char *tn_node_string(const tn_node *node, const char *name, const char *fallback);
+
+#endif

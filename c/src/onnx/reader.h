@@ -1,0 +1,14 @@
+/* Reading ONNX files into graphs. The graph keeps nothing of the file. */
+#ifndef TN_ONNX_READER_H
+#define TN_ONNX_READER_H
+
+#include "graph/graph.h"
+
+/* `custom_ops` may be null. */
+tn_status tn_onnx_read_file(const char *path, tn_custom_ops *custom_ops, tn_graph **graph);
+
+/* `folder` holds the external data. If it is null, external data is an error. */
+tn_status tn_onnx_read_memory(const void *bytes, size_t size, const char *folder,
+                              tn_custom_ops *custom_ops, tn_graph **graph);
+
+#endif

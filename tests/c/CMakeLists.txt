@@ -1,0 +1,17 @@
+# Each .c file here is one test program. All of them link the files in support/.
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(test_support PUBLIC ${tenon_flags} ${tenon_warnings})
+target_link_libraries(test_support PUBLIC tenon)
+
+file(GLOB suites CONFIGURE_DEPENDS *.c)
+foreach(suite IN LISTS suites)
+  get_filename_component(name ${suite} NAME_WE)
+  add_executable(test_${name} ${suite})
+  target_link_libraries(test_${name} PRIVATE test_support)
+  foreach(isa IN LISTS isas)
+    add_test(NAME ${name}.${isa} COMMAND test_${name})
+    set_tests_properties(${name}.${isa} PROPERTIES ENVIRONMENT TENON_ISA=${isa})
+  endforeach()
+endforeach()
