@@ -1,0 +1,94 @@
+/* The checks that operators share. Each fails with a message that says what was expected. */
+#ifndef TN_OPS_CHECKS_H
+#define TN_OPS_CHECKS_H
+
+#include "base/checked.h"
+#include "graph/graph.h"
+
+/* A set of types is a union of these bits. */
+#define TN_TYPE(dtype) (1U << (unsigned)(dtype))
+
+enum {
+    TN_FLOAT_TYPES = TN_TYPE(TN_F16) | TN_TYPE(TN_BF16) | TN_TYPE(TN_F32) | TN_TYPE(TN_F64),
+    TN_INDEX_TYPES = TN_TYPE(TN_I32) | TN_TYPE(TN_I64),
+    TN_SIGNED_TYPES = TN_TYPE(TN_I8) | TN_TYPE(TN_I16) | TN_INDEX_TYPES,
+    TN_UNSIGNED_TYPES = TN_TYPE(TN_U8) | TN_TYPE(TN_U16) | TN_TYPE(TN_U32) | TN_TYPE(TN_U64),
+    TN_INTEGER_TYPES = TN_SIGNED_TYPES | TN_UNSIGNED_TYPES,
+    TN_NUMBER_TYPES = TN_FLOAT_TYPES | TN_INTEGER_TYPES,
+    TN_ALL_TYPES = TN_NUMBER_TYPES | TN_TYPE(TN_BOOL)
+};
+
+/* An omitted input passes each of the four checks below. */
+tn_status tn_require_type(const tn_call *call, size_t input, unsigned types);
+
+/* The inputs from `begin` up to `end`, which may be TN_VARIADIC, have one type. */
+tn_status tn_require_same_type(const tn_call *call, size_t begin, size_t end);
+
+/* Both bounds are included. */
+tn_status tn_require_rank(const tn_call *call, size_t input, int lowest, int highest);
+
+/* The input may have just one element, whatever its rank. */
+tn_status tn_require_scalar(const tn_call *call, size_t input);
+
+/* An `infer_types` hook: every input but the first is i32 or i64, and the outputs have the first
+ * input's type. */
+tn_status tn_infer_data_and_indices(tn_call *call);
+
+/* Whether two sizes, which may be TN_UNKNOWN, are sure to differ. */
+static inline bool tn_sizes_differ(int64_t a, int64_t b) {
+    return a != b && a != TN_UNKNOWN && b != TN_UNKNOWN;
+}
+
+/* The product of the sizes of the axes from `begin` up to `end`, or TN_UNKNOWN. */
+int64_t tn_known_extent(const tn_tensor_desc *desc, int begin, int end);
+
+/* Gives an output its rank, with every size unknown. It fails above TN_MAX_RANK. */
+tn_status tn_set_rank(tn_tensor_desc *output, int64_t rank);
+
+/* Copies the rank and the sizes. */
+void tn_copy_shape(tn_tensor_desc *output, const tn_tensor_desc *input);
+
+/* An `infer_shapes` hook: every output has the first input's shape. */
+tn_status tn_infer_same_shape(tn_call *call);
+
+/* Replaces the shape of `result` by the broadcast of it and that of `other`, as in NumPy. Both have
+ * known ranks; sizes may be TN_UNKNOWN. */
+tn_status tn_broadcast_shape(tn_tensor_desc *result, const tn_tensor_desc *other);
+
+/* An `infer_shapes` hook: the first output has the broadcast shape of all the inputs. */
+tn_status tn_infer_broadcast_shape(tn_call *call);
+
+/* Fails if `from` is sure not to broadcast to the shape of `to`. */
+tn_status tn_require_broadcast(const tn_tensor_desc *from, const tn_tensor_desc *to);
+
+/* Turns an axis in [-rank, rank) into one in [0, rank). */
+tn_status tn_normalize_axis(int64_t axis, int rank, int *normalized);
+
+/* The same for a list, in which no axis may come twice. `normalized` gets them in order, and bit i
+ * of `mask` tells whether axis i is among them. Either may be null. */
+tn_status tn_normalize_axes(const int64_t *axes, size_t count, int rank, int *normalized,
+                            unsigned *mask);
+
+/* The element of an i32 or i64 tensor on the host that is `offset` elements from its start. */
+static inline int64_t tn_read_index(const tn_tensor_desc *desc, int64_t offset) {
+    return desc->dtype == TN_I64 ? ((const int64_t *)desc->data)[offset]
+                                 : ((const int32_t *)desc->data)[offset];
+}
+
+#define TN_MAX_LIST (2 * TN_MAX_RANK)
+
+/* A short list of sizes, axes or pads. One that is not given is known and empty. */
+typedef struct tn_int_list {
+    bool given;
+    bool known; /* whether `values` is set; always, once shapes are known */
+    int count;  /* or TN_UNKNOWN */
+    int64_t values[TN_MAX_LIST];
+} tn_int_list;
+
+/* Reads one of the operator's shape_inputs: an i32 or i64 vector, or a scalar as a list of one. If
+ * that input is omitted it reads `attribute`, the list's form in older opsets, which may be null.
+ */
+tn_status tn_read_int_list(const tn_call *call, size_t input, const char *attribute,
+                           tn_int_list *list);
+
+#endif
