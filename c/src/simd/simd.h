@@ -1,0 +1,58 @@
+/* One vocabulary of float32 vectors, for the instruction set that the file is compiled for.
+ *
+ *   tn_vf, tn_vmask     a vector of TN_LANES floats; the result of comparing two
+ *   TN_REGISTERS        how many vectors the CPU holds
+ *   zero, splat
+ *   load, store         at any alignment
+ *   load_partial(p, n), store_partial(p, v, n)
+ *                       for 0 <= n <= TN_LANES. They touch n floats only; other lanes load as zero
+ *   add, sub, mul, div, sqrt, abs
+ *   fma(a, b, c)        a * b + c; the portable set rounds twice
+ *   min(a, b), max(a, b)
+ *                       NaN if b is; if only a is, either b or NaN. So put a bound first
+ *   floor, round        the second to the nearest, and ties to even
+ *   shift_to_exponent   moves each lane's lowest nine bits to its sign and exponent
+ *   less, equal         false on NaN
+ *   select(mask, a, b)  a where the mask is true, else b
+ *   zero_if(mask, v)
+ *   sum, largest        across the lanes; with a NaN among them, `largest` is unspecified
+ *   transpose(rows)     of TN_LANES vectors, in place
+ *
+ * Each function's name starts with tn_vf_. */
+#ifndef TN_SIMD_SIMD_H
+#define TN_SIMD_SIMD_H
+
+#include <stdint.h>
+
+/* For helpers whose callers pass a constant that must fold away. */
+#define TN_ALWAYS_INLINE static inline __attribute__((always_inline))
+
+#if defined(TN_SIMD_AVX512)
+#include "simd/avx512.h"
+#elif defined(TN_SIMD_AVX2)
+#include "simd/avx2.h"
+#elif defined(TN_SIMD_NEON)
+#include "simd/neon.h"
+#else
+#include "simd/portable.h"
+#endif
+
+static inline tn_vf tn_vf_neg(tn_vf v) {
+    return tn_vf_sub(tn_vf_splat(-0.0F), v);
+}
+
+/* NaN stays NaN. If low > high, the result is high. */
+static inline tn_vf tn_vf_clamp(tn_vf v, float low, float high) {
+    return tn_vf_min(tn_vf_splat(high), tn_vf_max(tn_vf_splat(low), v));
+}
+
+/* The larger and the smaller of two, or NaN if either is. */
+static inline tn_vf tn_vf_maximum(tn_vf a, tn_vf b) {
+    return tn_vf_select(tn_vf_equal(a, a), tn_vf_max(a, b), a);
+}
+
+static inline tn_vf tn_vf_minimum(tn_vf a, tn_vf b) {
+    return tn_vf_select(tn_vf_equal(a, a), tn_vf_min(a, b), a);
+}
+
+#endif
