@@ -1,0 +1,112 @@
+//! Compiles the C library as `c/build.txt` describes it.
+//!
+//! The build scripts of dependents can read `DEP_TENON_INCLUDE` (the public headers' folder) and
+//! `DEP_TENON_LIB` (the folder of the static library).
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// The `key = words` lines of `c/build.txt`.
+struct Settings(String);
+
+impl Settings {
+    fn find(&self, key: &str) -> Option<Vec<&str>> {
+        self.0.lines().find_map(|line| {
+            let words = line.strip_prefix(key)?.strip_prefix(" = ")?;
+            Some(words.split_whitespace().collect())
+        })
+    }
+
+    fn get(&self, key: &str) -> Vec<&str> {
+        self.find(key)
+            .unwrap_or_else(|| panic!("c/build.txt has no key `{key}`"))
+    }
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|error| panic!("{name}: {error}"))
+}
+
+/// The C files directly in these folders of `c/src`, in a reproducible order.
+fn sources(folders: &[&str]) -> Vec<PathBuf> {
+    let mut files: Vec<PathBuf> = folders
+        .iter()
+        .flat_map(|folder| fs::read_dir(Path::new("c/src").join(folder)))
+        .flatten()
+        .map(|entry| entry.expect("c/src is readable").path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "c"))
+        .collect();
+    files.sort();
+    files
+}
+
+fn main() {
+    for input in ["c/build.txt", "c/include", "c/src"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let include = Path::new(&variable("CARGO_MANIFEST_DIR")).join("c/include");
+    let settings = Settings(fs::read_to_string("c/build.txt").expect("c/build.txt is readable"));
+    let flags = [settings.get("flags"), settings.get("warnings")].concat();
+    let isas = settings
+        .find(&format!("isas_{}", variable("CARGO_CFG_TARGET_ARCH")))
+        .unwrap_or_else(|| settings.get("isas_other"));
+
+    // Optimized in every profile, since people develop with `cargo run`. CFLAGS come after these.
+    let mut library = cc::Build::new();
+    library
+        .includes(["c/include", "c/src"])
+        .opt_level(3)
+        .debug(false)
+        .flags(&flags);
+
+    let kernels: Vec<PathBuf> = isas
+        .iter()
+        .flat_map(|isa| {
+            library
+                .clone()
+                .out_dir(out.join(isa))
+                .define("TN_ISA_NAME", *isa)
+                .flags(settings.get(&format!("flags_{isa}")))
+                .files(sources(&settings.get("isa_folder")))
+                .compile_intermediates()
+        })
+        .collect();
+    library
+        .files(sources(&settings.get("folders")))
+        .objects(kernels)
+        .compile("tenon");
+    if env::var_os("CARGO_CFG_UNIX").is_some() {
+        println!("cargo::rustc-link-lib=m");
+    }
+
+    println!("cargo::metadata=include={}", include.display());
+    println!("cargo::metadata=lib={}", out.display());
+    println!("cargo::metadata=flags={}", flags.join(" "));
+    println!("cargo::metadata=isas={}", isas.join(" "));
+
+    #[cfg(feature = "bindgen")]
+    generate_bindings(&out.join("bindings.rs"));
+}
+
+#[cfg(feature = "bindgen")]
+fn generate_bindings(path: &Path) {
+    bindgen::builder()
+        .header("c/include/tenon.h")
+        // Without the system's headers, the result depends on the target alone.
+        .clang_arg("-ffreestanding")
+        .allowlist_item("(tn_|TN_|DL|kDL|DLPACK_).*")
+        .use_core()
+        .derive_default(true)
+        .generate_comments(false)
+        .generate_cstr(true)
+        .merge_extern_blocks(true)
+        .prepend_enum_name(false)
+        .translate_enum_integer_types(true)
+        .formatter(bindgen::Formatter::Prettyplease)
+        .generate()
+        .expect("the headers parse")
+        .write_to_file(path)
+        .expect("OUT_DIR is writable");
+}
