@@ -1,0 +1,267 @@
+/* Integers reach each other through int64_t, and all else goes through double. The pairs for which
+ * that is slow, or rounds twice, have loops of their own. */
+#include "tensor/convert.h"
+
+#include "base/checked.h"
+#include "tensor/float16.h"
+#include "tensor/indexing.h"
+#include "tensor/relayout.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    BLOCK = 256,
+    GRAIN = 16384
+};
+
+/* Stores `expression` of each x in `source`, and returns. */
+#define MAP(from_type, to_type, expression)                                                        \
+    for (int64_t i = 0; i < count; i++) {                                                          \
+        from_type x = ((const from_type *)source)[i];                                              \
+        ((to_type *)destination)[i] = (to_type)(expression);                                       \
+    }                                                                                              \
+    return
+
+typedef void (*conversion)(tn_dtype dtype, void *restrict destination, const void *restrict source,
+                           int64_t count);
+
+static void widen_to_integer(tn_dtype from, void *restrict destination, const void *restrict source,
+                             int64_t count) {
+    switch (from) {
+    case TN_BOOL:
+        MAP(uint8_t, int64_t, x != 0);
+    case TN_U8:
+        MAP(uint8_t, int64_t, x);
+    case TN_I8:
+        MAP(int8_t, int64_t, x);
+    case TN_U16:
+        MAP(uint16_t, int64_t, x);
+    case TN_I16:
+        MAP(int16_t, int64_t, x);
+    case TN_U32:
+        MAP(uint32_t, int64_t, x);
+    case TN_I32:
+        MAP(int32_t, int64_t, x);
+    default:
+        MAP(int64_t, int64_t, x);
+    }
+}
+
+static void narrow_from_integer(tn_dtype to, void *restrict destination,
+                                const void *restrict source, int64_t count) {
+    switch (to) {
+    case TN_BOOL:
+        MAP(int64_t, uint8_t, x != 0);
+    case TN_U8:
+    case TN_I8:
+        MAP(int64_t, uint8_t, x);
+    case TN_U16:
+    case TN_I16:
+        MAP(int64_t, uint16_t, x);
+    case TN_U32:
+    case TN_I32:
+        MAP(int64_t, uint32_t, x);
+    default:
+        MAP(int64_t, int64_t, x);
+    }
+}
+
+static void widen_to_double(tn_dtype from, void *restrict destination, const void *restrict source,
+                            int64_t count) {
+    switch (from) {
+    case TN_BOOL:
+        MAP(uint8_t, double, x != 0);
+    case TN_U8:
+        MAP(uint8_t, double, x);
+    case TN_I8:
+        MAP(int8_t, double, x);
+    case TN_U16:
+        MAP(uint16_t, double, x);
+    case TN_I16:
+        MAP(int16_t, double, x);
+    case TN_U32:
+        MAP(uint32_t, double, x);
+    case TN_I32:
+        MAP(int32_t, double, x);
+    case TN_U64:
+        MAP(uint64_t, double, x);
+    case TN_I64:
+        MAP(int64_t, double, x);
+    case TN_F16:
+        MAP(uint16_t, double, tn_f16_to_f32(x));
+    case TN_BF16:
+        MAP(uint16_t, double, tn_bf16_to_f32(x));
+    case TN_F32:
+        MAP(float, double, x);
+    default:
+        MAP(double, double, x);
+    }
+}
+
+static inline double saturate(double x, double lowest, double highest) {
+    x = x < lowest ? lowest : x;
+    x = x > highest ? highest : x;
+    return isnan(x) ? 0 : x;
+}
+
+/* Of the two floats around x, the odd one: it rounds to any shorter format as x itself does. */
+static inline float round_to_odd(double x) {
+    tn_float_bits nearest = {.value = (float)x};
+    if (nearest.value != x && !isnan(x)) {
+        nearest.bits = (nearest.bits - (fabsf(nearest.value) > fabs(x))) | 1U;
+    }
+    return nearest.value;
+}
+
+static void narrow_from_double(tn_dtype to, void *restrict destination, const void *restrict source,
+                               int64_t count) {
+    switch (to) {
+    case TN_BOOL:
+        MAP(double, uint8_t, x != 0);
+    case TN_U8:
+        MAP(double, uint8_t, saturate(x, 0, UINT8_MAX));
+    case TN_I8:
+        MAP(double, int8_t, saturate(x, INT8_MIN, INT8_MAX));
+    case TN_U16:
+        MAP(double, uint16_t, saturate(x, 0, UINT16_MAX));
+    case TN_I16:
+        MAP(double, int16_t, saturate(x, INT16_MIN, INT16_MAX));
+    case TN_U32:
+        MAP(double, uint32_t, saturate(x, 0, UINT32_MAX));
+    case TN_I32:
+        MAP(double, int32_t, saturate(x, INT32_MIN, INT32_MAX));
+    case TN_U64:
+        MAP(double, uint64_t, x >= 0x1p64 ? UINT64_MAX : (uint64_t)saturate(x, 0, 0x1p64));
+    case TN_I64:
+        MAP(double, int64_t, x >= 0x1p63 ? INT64_MAX : (int64_t)saturate(x, -0x1p63, 0x1p63));
+    case TN_F16:
+        MAP(double, uint16_t, tn_f32_to_f16(round_to_odd(x)));
+    case TN_BF16:
+        MAP(double, uint16_t, tn_f32_to_bf16(round_to_odd(x)));
+    case TN_F32:
+        MAP(double, float, x);
+    default:
+        MAP(double, double, x);
+    }
+}
+
+static bool is_half(tn_dtype dtype) {
+    return dtype == TN_F16 || dtype == TN_BF16;
+}
+
+/* From a 16-bit float or a 64-bit integer. */
+static void to_float(tn_dtype from, void *restrict destination, const void *restrict source,
+                     int64_t count) {
+    switch (from) {
+    case TN_F16:
+        MAP(uint16_t, float, tn_f16_to_f32(x));
+    case TN_BF16:
+        MAP(uint16_t, float, tn_bf16_to_f32(x));
+    case TN_U64:
+        MAP(uint64_t, float, x);
+    default:
+        MAP(int64_t, float, x);
+    }
+}
+
+static void float_to_half(tn_dtype to, void *restrict destination, const void *restrict source,
+                          int64_t count) {
+    if (to == TN_F16) {
+        MAP(float, uint16_t, tn_f32_to_f16(x));
+    }
+    MAP(float, uint16_t, tn_f32_to_bf16(x));
+}
+
+static void convert_in_two_steps(tn_dtype to, char *destination, tn_dtype from, const char *source,
+                                 int64_t count) {
+    bool integers = !tn_dtype_is_float(from) && !tn_dtype_is_float(to);
+    conversion widen = integers ? widen_to_integer : widen_to_double;
+    conversion narrow = integers ? narrow_from_integer : narrow_from_double;
+    union {
+        int64_t integers[BLOCK];
+        double floats[BLOCK];
+    } wide;
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        int64_t length = tn_min(BLOCK, count - done);
+        widen(from, &wide, source + (size_t)done * tn_dtype_size(from), length);
+        narrow(to, destination + (size_t)done * tn_dtype_size(to), &wide, length);
+    }
+}
+
+void tn_convert(tn_dtype to, void *destination, tn_dtype from, const void *source, int64_t count) {
+    if (count == 0) {
+        return;
+    }
+    if (to == from) {
+        memcpy(destination, source, (size_t)count * tn_dtype_size(to));
+    } else if (to == TN_F32 && (is_half(from) || from == TN_I64 || from == TN_U64)) {
+        to_float(from, destination, source, count);
+    } else if (from == TN_F32 && is_half(to)) {
+        float_to_half(to, destination, source, count);
+    } else {
+        convert_in_two_steps(to, destination, from, source, count);
+    }
+}
+
+typedef struct conversion_job {
+    const tn_tensor_desc *destination;
+    const tn_tensor_desc *source;
+} conversion_job;
+
+static void convert_dense(void *argument, int64_t begin, int64_t end, size_t thread) {
+    (void)thread;
+    const conversion_job *job = argument;
+    tn_dtype to = job->destination->dtype;
+    tn_dtype from = job->source->dtype;
+    tn_convert(to, (char *)job->destination->data + (size_t)begin * tn_dtype_size(to), from,
+               (const char *)job->source->data + (size_t)begin * tn_dtype_size(from), end - begin);
+}
+
+/* `length` elements along the last axis, from the one that is `index` in logical order. */
+static tn_tensor_desc row_part(const tn_tensor_desc *desc, int64_t index, int64_t length) {
+    tn_tensor_desc part = {.dtype = desc->dtype, .rank = 1, .shape = {length}};
+    part.strides[0] = desc->strides[desc->rank - 1];
+    part.data = tn_desc_element(desc, tn_desc_offset(desc, 0, desc->rank, index));
+    return part;
+}
+
+static void convert_strided(void *argument, int64_t begin, int64_t end, size_t thread) {
+    (void)thread;
+    const conversion_job *job = argument;
+    int64_t row = job->source->shape[job->source->rank - 1];
+    int64_t buffers[2][BLOCK];
+    while (begin < end) {
+        int64_t length = tn_min(BLOCK, tn_min(end - begin, row - begin % row));
+        tn_tensor_desc from = row_part(job->source, begin, length);
+        tn_tensor_desc to = row_part(job->destination, begin, length);
+        tn_tensor_desc gathered = from;
+        tn_tensor_desc converted = to;
+        if (from.strides[0] != 1) {
+            gathered.data = buffers[0];
+            gathered.strides[0] = 1;
+            tn_relayout(NULL, &gathered, &from);
+        }
+        if (to.strides[0] != 1) {
+            converted.data = buffers[1];
+            converted.strides[0] = 1;
+        }
+        tn_convert(to.dtype, converted.data, from.dtype, gathered.data, length);
+        if (to.strides[0] != 1) {
+            tn_relayout(NULL, &to, &converted);
+        }
+        begin += length;
+    }
+}
+
+void tn_convert_tensor(const tn_threads *threads, const tn_tensor_desc *destination,
+                       const tn_tensor_desc *source) {
+    if (destination->dtype == source->dtype) {
+        tn_relayout(threads, destination, source);
+        return;
+    }
+    conversion_job job = {destination, source};
+    bool dense = tn_desc_same_strides(destination, source) && tn_desc_is_dense(destination);
+    tn_parallel_ranges(threads, tn_desc_count(source), GRAIN,
+                       dense ? convert_dense : convert_strided, &job);
+}

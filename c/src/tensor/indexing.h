@@ -1,0 +1,30 @@
+/* Addressing the elements of a strided tensor. */
+#ifndef TN_TENSOR_INDEXING_H
+#define TN_TENSOR_INDEXING_H
+
+#include "tensor/layout.h"
+
+/* The address that is `offset` elements from the tensor's data. */
+static inline char *tn_desc_element(const tn_tensor_desc *desc, int64_t offset) {
+    return (char *)desc->data + offset * (int64_t)tn_dtype_size(desc->dtype);
+}
+
+/* The offset, in elements, of position `index` when the axes from `begin` up to `end` are counted
+ * through in row-major order. The index is below the product of their sizes. */
+static inline int64_t tn_desc_offset(const tn_tensor_desc *desc, int begin, int end,
+                                     int64_t index) {
+    int64_t offset = 0;
+    for (int axis = end - 1; axis > begin && index != 0; axis--) {
+        offset += index % desc->shape[axis] * desc->strides[axis];
+        index /= desc->shape[axis];
+    }
+    return begin < end ? offset + index * desc->strides[begin] : 0;
+}
+
+/* Keeps `length` positions of one axis, from `start` on. Neither tensor is empty. */
+static inline void tn_desc_narrow(tn_tensor_desc *desc, int axis, int64_t start, int64_t length) {
+    desc->data = tn_desc_element(desc, start * desc->strides[axis]);
+    desc->shape[axis] = length;
+}
+
+#endif
