@@ -12,13 +12,11 @@ typedef float tn_vf __attribute__((vector_size(16)));
 typedef int32_t tn_vmask __attribute__((vector_size(16)));
 
 static inline tn_vf tn_vf_zero(void) {
-    (tn_vf){0.0F, 0.0F, 0.0F, 0.0F}
+    return (tn_vf){0.0F, 0.0F, 0.0F, 0.0F};
 }
 
 static inline tn_vf tn_vf_splat(float value) {
-    (tn_vf) {
-        value, value, value, value
-    }
+    return (tn_vf){value, value, value, value};
 }
 
 static inline tn_vf tn_vf_load(const float *source) {
@@ -72,9 +70,8 @@ static inline tn_vf tn_vf_div(tn_vf a, tn_vf b) {
 }
 
 static inline tn_vf tn_vf_sqrt(tn_vf v) {
-    (tn_vf) {
-        __builtin_sqrtf(v[0]), __builtin_sqrtf(v[1]), __builtin_sqrtf(v[2]), __builtin_sqrtf(v[3])
-    }
+    return (tn_vf){__builtin_sqrtf(v[0]), __builtin_sqrtf(v[1]), __builtin_sqrtf(v[2]),
+                   __builtin_sqrtf(v[3])};
 }
 
 static inline tn_vf tn_vf_abs(tn_vf v) {
