@@ -1,5 +1,11 @@
 cmake_minimum_required(VERSION 3.20)
-project(tenon VERSION 0.1.0 LANGUAGES C)
+
+file(STRINGS include/tenon/library.h definition REGEX "^#define TN_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${definition}")
+project(tenon VERSION ${version} LANGUAGES C
+        DESCRIPTION "A neural-network inference runtime that runs ONNX models")
+
+include(GNUInstallDirs)
 
 option(TENON_TESTS "Build the C test suites" OFF)
 
@@ -24,6 +30,7 @@ else()
 endif()
 
 find_package(Threads REQUIRED)
+set(system_libraries m)
 
 # Compiles the given folders of src/, and appends the result to `objects`.
 function(tenon_compile target folders flags)
@@ -44,8 +51,22 @@ foreach(isa IN LISTS isas)
 endforeach()
 
 add_library(tenon STATIC ${objects})
-target_include_directories(tenon PUBLIC include)
-target_link_libraries(tenon PUBLIC Threads::Threads m)
+add_library(tenon_shared SHARED ${objects})
+foreach(library tenon tenon_shared)
+  add_library(tenon::${library} ALIAS ${library})
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE Threads::Threads ${system_libraries})
+endforeach()
+set_target_properties(tenon_shared PROPERTIES
+  OUTPUT_NAME tenon
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # The pool's threads last as long as the process, so dlclose must not unmap their code.
+  target_link_options(tenon_shared PRIVATE LINKER:-z,nodelete)
+endif()
+
+include(cmake/install.cmake)
 
 if(TENON_TESTS)
   enable_testing()

@@ -1,0 +1,4 @@
+# Defines tenon::tenon, the static library, and tenon::tenon_shared.
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+include(${CMAKE_CURRENT_LIST_DIR}/tenon-targets.cmake)
