@@ -1,0 +1,16 @@
+/* The operators that a product or a convolution can absorb. */
+#ifndef TN_OPS_ACTIVATION_H
+#define TN_OPS_ACTIVATION_H
+
+#include "graph/graph.h"
+#include "kernels/activation.h"
+
+/* The internal operator Activation, whose parameters are a tn_activation. It takes one float32
+ * input; a fused node may have more, which only its parts read. */
+extern const tn_op *const tn_activation_op;
+
+/* Whether the node applies an activation to its first input, which is float32, and if so which. A
+ * Clip does if its bounds are constants. */
+bool tn_node_activation(const tn_node *node, tn_activation *activation);
+
+#endif

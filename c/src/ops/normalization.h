@@ -1,0 +1,20 @@
+/* The parameters of LayerNormalization and BatchNormalization. */
+#ifndef TN_OPS_NORMALIZATION_H
+#define TN_OPS_NORMALIZATION_H
+
+#include "graph/graph.h"
+
+typedef struct tn_layer_norm_params {
+    int64_t axis; /* the first that is normalized; it may be negative */
+    float epsilon;
+    tn_dtype stash_type; /* of the outputs Mean and InvStdDev; undefined means f32 */
+} tn_layer_norm_params;
+
+typedef struct tn_batch_norm_params {
+    float epsilon;
+    float momentum;
+    bool training;
+    bool per_element; /* opset 7's spatial = 0: the statistics have the shape of one sample */
+} tn_batch_norm_params;
+
+#endif
