@@ -84,7 +84,8 @@ typedef struct tn_node_info {
 TN_API tn_status tn_graph_create(const tn_graph_options *options, tn_graph **graph);
 
 /* A graph for one attribute of a node of `parent`, which owns it. Its nodes may use the values of
- * the graphs around it. */
+ * the graphs around it, and no name may repeat among them all. It cannot change once its node has
+ * been added. Subgraphs nest up to 32 deep. */
 TN_API tn_status tn_graph_create_subgraph(tn_graph *parent, const char *name, tn_graph **subgraph);
 
 /* Frees a graph from tn_graph_create. Null is ignored. */
@@ -103,10 +104,12 @@ TN_API tn_status tn_graph_add_node(tn_graph *graph, const tn_node_info *node, tn
 /* If `name` is null, the output has the value's name. */
 TN_API tn_status tn_graph_add_output(tn_graph *graph, const char *name, tn_value *value);
 
+/* Fails unless the graph can be compiled and saved. */
 TN_API tn_status tn_graph_verify(const tn_graph *graph);
 
 /* Listing. Pointers that these give stay valid as long as the graph. Nodes come in an order in
- * which they can run. An index past the end is an error. */
+ * which they can run. An index past the end is an error. tn_graph_output and tn_graph_node skip a
+ * result whose place is null. */
 TN_API size_t tn_graph_input_count(const tn_graph *graph);
 TN_API size_t tn_graph_output_count(const tn_graph *graph);
 TN_API size_t tn_graph_node_count(const tn_graph *graph);

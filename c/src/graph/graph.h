@@ -3,6 +3,11 @@
 #define TN_GRAPH_GRAPH_H
 
 #include "graph/constant.h"
+#include "graph/names.h"
+
+/* How deep subgraphs may nest. Recursion over subgraphs relies on it. */
+#define TN_MAX_GRAPH_DEPTH 32
+#define TN_MAX_ATTRIBUTES 256
 
 struct tn_value {
     tn_graph *graph;
@@ -26,7 +31,8 @@ struct tn_value {
 struct tn_node {
     const tn_op *op;
     int opset;
-    const char *name; /* never null */
+    size_t id;         /* its index in graph->nodes; meaningless for a part */
+    const char *name;  /* never null */
     tn_value **inputs; /* null for an omitted one */
     size_t input_count;
     tn_value **outputs; /* null for an omitted one */
@@ -53,11 +59,25 @@ typedef struct tn_graph_port {
 struct tn_graph {
     tn_region region; /* holds the nodes, the values and their texts */
     const char *name;
-    tn_graph *parent;
+    tn_graph *root;   /* the outermost graph, which may be this one */
+    tn_graph *parent; /* owns it */
+    tn_node *owner;   /* the parent's node that has it as an attribute, once there is one */
+    int depth;        /* 0 for the root */
+    tn_graph **subgraphs;
+    size_t subgraph_count;
+
+    /* Subgraphs borrow these from the root. */
     tn_opset *opsets;
     size_t opset_count;
     tn_custom_ops *custom_ops;
+    void (*retain_custom_ops)(tn_custom_ops *custom_ops);
     tn_callback_once release_custom_ops;
+
+    /* In the root. A name stands for one value among all its graphs. */
+    tn_names names;
+    tn_names output_names;
+    size_t made_up_names;
+    bool rewritten; /* set by tn_graph_tidy: it can then be listed, but not cloned or saved */
 
     tn_value **values;
     size_t value_count;
@@ -67,16 +87,52 @@ struct tn_graph {
     size_t input_count;
     tn_graph_port *outputs;
     size_t output_count;
+    tn_node **consumers; /* the storage of all its values' lists */
 };
 
-/* A deep copy that shares the constants' data. */
+/* An empty graph: a root with no opsets or, if `parent` is not null, a subgraph. Here and below, a
+ * null name is made up, and a call that fails leaves the graph as it was. */
+tn_status tn_graph_new(tn_graph *parent, const char *name, tn_graph **graph);
+
+/* Frees a root. Null is ignored. */
+void tn_graph_destroy(tn_graph *graph);
+
+/* "" for each way to name ONNX's own domain; any other as it is. */
+const char *tn_domain_normalize(const char *domain);
+
+tn_status tn_graph_set_opsets(tn_graph *root, const tn_opset *opsets, size_t count);
+
+/* The version of a domain that the graph uses, or 0 if it has none. */
+int tn_graph_opset(const tn_graph *graph, const char *domain);
+
+/* Fails unless the graph is a root that can be compiled or saved. */
+tn_status tn_graph_check_complete(const tn_graph *graph);
+
+tn_status tn_graph_append_input(tn_graph *graph, const tn_value_info *info, tn_value **value);
+tn_status tn_graph_append_output(tn_graph *graph, const char *name, tn_value *value);
+
+/* Fills in, from a declaration, what the listing of an output does not know of its shape. The value
+ * learns nothing, since declarations may be wrong. */
+tn_status tn_graph_hint_output(tn_graph *graph, size_t index, const tn_value_info *declared);
+
+void tn_value_get_info(const tn_value *value, tn_value_info *info);
+tn_node_info tn_node_get_info(const tn_node *node);
+
+/* If this contiguous host memory holds bools, makes each of them 0 or 1. */
+void tn_normalize_bools(const tn_tensor_desc *desc);
+
+/* Adds a constant with a copy of `contents`, which may have any strides and be on any device. */
+tn_status tn_graph_copy_constant(tn_graph *graph, const char *name, const tn_tensor_desc *contents,
+                                 tn_value **value);
+
+/* A deep copy of a complete graph, which shares the constants' data. */
 tn_status tn_graph_clone(const tn_graph *graph, tn_graph **clone);
 
 /* Adds a constant with no copy. It takes over the reference to `tensor`, also on failure. */
 tn_status tn_graph_adopt_constant(tn_graph *graph, const char *name, tn_tensor *tensor,
                                   tn_value **value);
 
-/* Turns a value into a constant, in the same way. */
+/* Turns a value into a constant, in the same way. The caller removes its producer. */
 tn_status tn_value_set_constant(tn_value *value, tn_tensor *tensor);
 
 /* Checks a node, infers its outputs and appends it. info->domain and info->op_type are ignored. If
@@ -93,18 +149,25 @@ tn_status tn_graph_fuse(tn_graph *graph, const tn_op *op, const void *params,
 /* Applies edits, in linear time: redirects the uses of each value that has a `replacement` (in
  * parts too), drops nodes that are `removed` or that no output needs, frees constants that nothing
  * reads, sorts the nodes so that they can run while keeping their order where it can, and calls
- * tn_graph_index. */
+ * tn_graph_index. Values that are gone leave graph->values, so ids change. This and tn_graph_index
+ * cover the subgraphs too. */
 tn_status tn_graph_tidy(tn_graph *graph);
 
 /* Sets every value's use_count and consumers. */
 tn_status tn_graph_index(tn_graph *graph);
 
-/* Infers a node's output types and shapes again, from what its inputs now know. */
+/* Infers a node's output types and shapes again, from what its inputs now know. In a subgraph,
+ * which may never run, shapes that do not fit are no error: the outputs' stay unknown. */
 tn_status tn_node_infer(tn_node *node);
 
 /* Puts "node 'NAME' (OP) with inputs ..." in front of the error message. `inputs` has one
  * descriptor per input; if it is null, the values' own are shown. */
 void tn_node_prefix_error(const tn_node *node, const tn_tensor_desc *inputs);
+
+/* Fails unless the attributes are well formed and `op` takes them. Those that it requires may be
+ * absent unless `complete`. */
+tn_status tn_op_check_attributes(const tn_op *op, int opset, const tn_node_info *info,
+                                 bool complete);
 
 /* Attributes, whose types have been checked. The first gives null for an absent one. */
 const tn_attribute *tn_node_attribute(const tn_node *node, const char *name);

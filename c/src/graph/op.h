@@ -156,6 +156,11 @@ typedef struct tn_op {
     const tn_algorithm *algorithms;
 } tn_op;
 
+/* For the bounds of an operator or an attribute. */
+static inline bool tn_opset_within(int opset, int first, int last) {
+    return opset >= first && (last == 0 || opset <= last);
+}
+
 static inline bool tn_call_has_input(const tn_call *call, size_t index) {
     return index < call->input_count && call->inputs[index].dtype != TN_DTYPE_UNDEFINED;
 }
