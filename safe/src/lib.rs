@@ -1,8 +1,58 @@
 //! A neural-network inference runtime.
 
-/// The instruction set that CPU kernels use: `portable`, `avx2`, `avx512` or `neon`.
+#![warn(missing_docs)]
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("Tenon needs a 64-bit target");
+
+mod attribute;
+mod descriptor;
+mod device;
+mod dtype;
+mod error;
+mod ffi;
+mod graph;
+mod listing;
+mod model;
+mod node;
+mod outputs;
+mod panic;
+mod run;
+mod run_options;
+mod tensor;
+mod value_info;
+mod view;
+
+pub use attribute::Attribute;
+pub use descriptor::Descriptor;
+pub use device::Device;
+pub use dtype::{DType, Element, Number};
+pub use error::{Error, ErrorKind, Result};
+pub use graph::{Graph, GraphOptions, Value};
+pub use listing::{GraphRef, Node};
+pub use model::{Model, ModelOptions, Precision};
+pub use node::NodeBuilder;
+pub use outputs::Outputs;
+pub use run::Runner;
+pub use run_options::{Cancellation, Placement, RunOptions, Step};
+/// The raw bindings.
+pub use tenon_sys as sys;
+pub use tensor::Tensor;
+pub use value_info::{Dim, ValueInfo};
+pub use view::{TensorView, TensorViewMut};
+
+/// The most axes that a tensor can have.
+pub const MAX_RANK: usize = sys::TN_MAX_RANK as usize;
+
+/// The C library's version.
+pub fn version() -> &'static str {
+    // SAFETY: the library returns a string literal.
+    unsafe { ffi::literal(sys::tn_version()) }
+}
+
+/// The instruction set that CPU kernels use: `portable`, `avx2`, `avx512` or `neon`. It is the best
+/// that the CPU has, capped by the environment variable `TENON_ISA`.
 pub fn instruction_set() -> &'static str {
     // SAFETY: the library returns a string literal.
-    let name = unsafe { std::ffi::CStr::from_ptr(tenon_sys::tn_instruction_set()) };
-    name.to_str().unwrap_or_default()
+    unsafe { ffi::literal(sys::tn_instruction_set()) }
 }

@@ -1,0 +1,294 @@
+//! Running a model. With up to four inputs and outputs, this side allocates nothing.
+
+use std::ffi::c_char;
+use std::ops::Deref;
+use std::ptr;
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::error::fail;
+use crate::ffi::{self, Strings};
+use crate::model::Ports;
+use crate::{
+    Descriptor, Error, Model, Outputs, Result, RunOptions, Tensor, TensorView, TensorViewMut,
+    panic, sys,
+};
+
+pub(crate) type List<T> = SmallVec<[T; 4]>;
+
+/// Named views in the C library's form.
+#[derive(Default)]
+struct Bindings {
+    descriptors: List<Descriptor>,
+    raw: List<sys::tn_binding>,
+    unknown_names: Strings,
+}
+
+impl Bindings {
+    /// The result points into `self`, and to the memory that the views borrow.
+    #[inline]
+    fn bind<'n>(
+        &mut self,
+        ports: &Ports,
+        views: impl IntoIterator<Item = (&'n str, impl Deref<Target = Descriptor>)>,
+    ) -> Result<&[sys::tn_binding]> {
+        for (position, (name, view)) in views.into_iter().enumerate() {
+            let name = ports.c_name(name, position, &mut self.unknown_names)?;
+            self.raw.push(sys::tn_binding {
+                name,
+                desc: ptr::null(),
+            });
+            self.descriptors.push(*view);
+        }
+        for (binding, descriptor) in self.raw.iter_mut().zip(&self.descriptors) {
+            binding.desc = descriptor.as_raw();
+        }
+        Ok(&self.raw)
+    }
+}
+
+/// The outputs that a run is asked for.
+pub(crate) struct Selection {
+    indices: List<usize>,
+    names: Option<List<*const c_char>>,
+}
+
+impl Selection {
+    #[inline]
+    pub(crate) fn new(ports: &Ports, names: Option<&[&str]>) -> Result<Self> {
+        let Some(names) = names else {
+            let indices = (0..ports.infos.len()).collect();
+            return Ok(Self {
+                indices,
+                names: None,
+            });
+        };
+        let mut indices = List::new();
+        for (position, name) in names.iter().enumerate() {
+            let Some(index) = ports.find(name, position) else {
+                let known: Vec<_> = ports.infos.iter().map(|info| &info.name).collect();
+                fail!(
+                    InvalidArgument,
+                    "the model has no output {name:?}: its outputs are {known:?}"
+                );
+            };
+            indices.push(index);
+        }
+        let names = Some(indices.iter().map(|&index| ports.names[index]).collect());
+        Ok(Self { indices, names })
+    }
+
+    #[inline]
+    pub(crate) fn names(&self) -> *const *const c_char {
+        self.names
+            .as_ref()
+            .map_or(ptr::null(), |names| names.as_ptr())
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.indices.len()
+    }
+}
+
+impl Model {
+    /// Runs the model on named inputs, and returns all its outputs. On failure the model stays
+    /// usable.
+    #[inline]
+    pub fn run<'n, 'v>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'n str, TensorView<'v>)>,
+    ) -> Result<Outputs> {
+        self.run_on(None, inputs, RunOptions::new())
+    }
+
+    /// Like [`run`](Self::run), for some outputs, with a deadline, or with a profiler.
+    pub fn run_with<'n, 'v>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'n str, TensorView<'v>)>,
+        options: RunOptions<'_>,
+    ) -> Result<Outputs> {
+        self.run_on(None, inputs, options)
+    }
+
+    /// Runs the model into buffers that have the named outputs' types and shapes. Once it has seen
+    /// a set of shapes, it allocates no tensor.
+    #[inline]
+    pub fn run_into<'n, 'v, 'o>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'n str, TensorView<'v>)>,
+        outputs: impl IntoIterator<Item = (&'n str, TensorViewMut<'o>)>,
+    ) -> Result<()> {
+        self.run_into_on(None, inputs, outputs, RunOptions::new())
+    }
+
+    /// Like [`run_into`](Self::run_into), with options.
+    pub fn run_into_with<'n, 'v, 'o>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'n str, TensorView<'v>)>,
+        outputs: impl IntoIterator<Item = (&'n str, TensorViewMut<'o>)>,
+        options: RunOptions<'_>,
+    ) -> Result<()> {
+        self.run_into_on(None, inputs, outputs, options)
+    }
+
+    /// Makes a runner of one's own. The runs above borrow one from the model's pool.
+    pub fn runner(&self) -> Result<Runner> {
+        Ok(Runner {
+            // SAFETY: the model is alive.
+            raw: ffi::create(|runner| unsafe { sys::tn_runner_create(self.0.raw, runner) })?,
+            model: self.clone(),
+        })
+    }
+
+    /// `runner` is this model's, and the caller has it to itself.
+    #[inline]
+    fn run_on<'n, 'v>(
+        &self,
+        runner: Option<*mut sys::tn_runner>,
+        inputs: impl IntoIterator<Item = (&'n str, TensorView<'v>)>,
+        mut options: RunOptions<'_>,
+    ) -> Result<Outputs> {
+        let mut bindings = Bindings::default();
+        let inputs = bindings.bind(&self.0.inputs, inputs)?;
+        let (inputs, input_count) = (inputs.as_ptr(), inputs.len());
+        let selection = Selection::new(&self.0.outputs, options.outputs)?;
+        let (names, count) = (selection.names(), selection.len());
+        let mut made: List<_> = smallvec![ptr::null_mut(); count];
+        let (options, out) = (&options.raw(), made.as_mut_ptr());
+        // SAFETY: the views' memory is borrowed for the whole call, all work has finished when it
+        // returns, and there is room for every output.
+        let status = unsafe {
+            match runner {
+                Some(runner) => {
+                    sys::tn_runner_run(runner, options, inputs, input_count, names, count, out)
+                }
+                None => {
+                    sys::tn_model_run(self.0.raw, options, inputs, input_count, names, count, out)
+                }
+            }
+        };
+        // The outputs get their owner before a panic can resume.
+        let outputs = Error::from_status(status).map(|()| self.own_outputs(&selection, &made));
+        panic::resume();
+        outputs
+    }
+
+    /// Takes over the references of a run that succeeded.
+    #[inline]
+    pub(crate) fn own_outputs(
+        &self,
+        selection: &Selection,
+        made: &[*mut sys::tn_tensor],
+    ) -> Outputs {
+        let made = selection.indices.iter().zip(made);
+        Outputs {
+            infos: self.0.outputs.infos.clone(),
+            tensors: made
+                .filter(|(_, raw)| !raw.is_null())
+                .map(|(&index, &raw)| (index, Tensor(raw)))
+                .collect(),
+        }
+    }
+
+    /// `runner` is this model's, and the caller has it to itself.
+    #[inline]
+    fn run_into_on<'n, 'v, 'o>(
+        &self,
+        runner: Option<*mut sys::tn_runner>,
+        inputs: impl IntoIterator<Item = (&'n str, TensorView<'v>)>,
+        outputs: impl IntoIterator<Item = (&'n str, TensorViewMut<'o>)>,
+        mut options: RunOptions<'_>,
+    ) -> Result<()> {
+        let (mut input_bindings, mut output_bindings) = (Bindings::default(), Bindings::default());
+        let inputs = input_bindings.bind(&self.0.inputs, inputs)?;
+        let (inputs, input_count) = (inputs.as_ptr(), inputs.len());
+        let outputs = output_bindings.bind(&self.0.outputs, outputs)?;
+        let (options, out, count) = (&options.raw(), outputs.as_ptr(), outputs.len());
+        // SAFETY: the views' memory is borrowed for the whole call, the outputs' exclusively, and
+        // all work has finished when it returns.
+        ffi::check(unsafe {
+            match runner {
+                Some(runner) => {
+                    sys::tn_runner_run_into(runner, options, inputs, input_count, out, count)
+                }
+                None => {
+                    sys::tn_model_run_into(self.0.raw, options, inputs, input_count, out, count)
+                }
+            }
+        })
+    }
+}
+
+/// The plans and the working memory of one run at a time. It keeps its model alive.
+#[derive(Debug)]
+pub struct Runner {
+    raw: *mut sys::tn_runner,
+    model: Model,
+}
+
+// SAFETY: any one thread at a time may run it, which `&mut self` ensures.
+unsafe impl Send for Runner {}
+// SAFETY: `&self` only reads.
+unsafe impl Sync for Runner {}
+
+impl Runner {
+    /// Like [`Model::run`].
+    #[inline]
+    pub fn run<'n, 'v>(
+        &mut self,
+        inputs: impl IntoIterator<Item = (&'n str, TensorView<'v>)>,
+    ) -> Result<Outputs> {
+        self.run_with(inputs, RunOptions::new())
+    }
+
+    /// Like [`Model::run_with`].
+    #[inline]
+    pub fn run_with<'n, 'v>(
+        &mut self,
+        inputs: impl IntoIterator<Item = (&'n str, TensorView<'v>)>,
+        options: RunOptions<'_>,
+    ) -> Result<Outputs> {
+        self.model.run_on(Some(self.raw), inputs, options)
+    }
+
+    /// Like [`Model::run_into`].
+    #[inline]
+    pub fn run_into<'n, 'v, 'o>(
+        &mut self,
+        inputs: impl IntoIterator<Item = (&'n str, TensorView<'v>)>,
+        outputs: impl IntoIterator<Item = (&'n str, TensorViewMut<'o>)>,
+    ) -> Result<()> {
+        self.run_into_with(inputs, outputs, RunOptions::new())
+    }
+
+    /// Like [`Model::run_into_with`].
+    #[inline]
+    pub fn run_into_with<'n, 'v, 'o>(
+        &mut self,
+        inputs: impl IntoIterator<Item = (&'n str, TensorView<'v>)>,
+        outputs: impl IntoIterator<Item = (&'n str, TensorViewMut<'o>)>,
+        options: RunOptions<'_>,
+    ) -> Result<()> {
+        self.model
+            .run_into_on(Some(self.raw), inputs, outputs, options)
+    }
+
+    /// The model that it runs.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// The bytes that it holds for intermediate values, on all devices.
+    pub fn working_bytes(&self) -> usize {
+        // SAFETY: the runner is alive, and not running.
+        unsafe { sys::tn_runner_working_bytes(self.raw) }
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        // SAFETY: this is the runner's only owner.
+        unsafe { sys::tn_runner_release(self.raw) }
+    }
+}
