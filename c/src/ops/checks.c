@@ -167,7 +167,7 @@ tn_status tn_normalize_axis(int64_t axis, int rank, int *normalized) {
         }
         return TN_SHAPE_MISMATCH;
     }
-    *normalized = (int)(axis < 0 ? axis + rank : axis);
+    *normalized = tn_valid_axis(axis, rank);
     return TN_OK;
 }
 
@@ -220,6 +220,21 @@ tn_status tn_read_int_list(const tn_call *call, size_t input, const char *attrib
     list->known = count == 0 || (count != TN_UNKNOWN && source->data);
     for (int i = 0; list->known && i < count; i++) {
         list->values[i] = tn_read_index(source, i);
+    }
+    return TN_OK;
+}
+
+tn_status tn_read_shape(const tn_call *call, size_t input, tn_tensor_desc *shape) {
+    tn_int_list sizes;
+    TN_TRY(tn_read_int_list(call, input, NULL, &sizes));
+    TN_TRY(tn_set_rank(shape, sizes.count));
+    for (int axis = 0; sizes.known && axis < sizes.count; axis++) {
+        if (sizes.values[axis] < 0) {
+            return TN_FAIL(TN_INVALID_ARGUMENT,
+                           "entry %d of input %zu is %" PRId64 "; expected 0 or more", axis, input,
+                           sizes.values[axis]);
+        }
+        shape->shape[axis] = sizes.values[axis];
     }
     return TN_OK;
 }

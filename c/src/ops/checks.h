@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "graph/graph.h"
+#include "tensor/indexing.h"
 
 /* A set of types is a union of these bits. */
 #define TN_TYPE(dtype) (1U << (unsigned)(dtype))
@@ -64,16 +65,15 @@ tn_status tn_require_broadcast(const tn_tensor_desc *from, const tn_tensor_desc 
 /* Turns an axis in [-rank, rank) into one in [0, rank). */
 tn_status tn_normalize_axis(int64_t axis, int rank, int *normalized);
 
+/* The same for an axis that has passed it. */
+static inline int tn_valid_axis(int64_t axis, int rank) {
+    return (int)(axis < 0 ? axis + rank : axis);
+}
+
 /* The same for a list, in which no axis may come twice. `normalized` gets them in order, and bit i
  * of `mask` tells whether axis i is among them. Either may be null. */
 tn_status tn_normalize_axes(const int64_t *axes, size_t count, int rank, int *normalized,
                             unsigned *mask);
-
-/* The element of an i32 or i64 tensor on the host that is `offset` elements from its start. */
-static inline int64_t tn_read_index(const tn_tensor_desc *desc, int64_t offset) {
-    return desc->dtype == TN_I64 ? ((const int64_t *)desc->data)[offset]
-                                 : ((const int32_t *)desc->data)[offset];
-}
 
 #define TN_MAX_LIST (2 * TN_MAX_RANK)
 
@@ -90,5 +90,9 @@ typedef struct tn_int_list {
  */
 tn_status tn_read_int_list(const tn_call *call, size_t input, const char *attribute,
                            tn_int_list *list);
+
+/* Reads such an input as the rank and sizes of `shape`, as far as they are known. No entry may be
+ * negative. */
+tn_status tn_read_shape(const tn_call *call, size_t input, tn_tensor_desc *shape);
 
 #endif

@@ -8,6 +8,16 @@
 #include "base/parallel.h"
 #include "tenon/tensor.h"
 
+/* Room for one element of any type. */
+typedef union tn_scalar {
+    uint8_t u8;
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
+    float f32;
+    double f64;
+} tn_scalar;
+
 /* For two arrays that are aligned to their element sizes and do not overlap. */
 void tn_convert(tn_dtype to, void *destination, tn_dtype from, const void *source, int64_t count);
 

@@ -21,6 +21,12 @@ static inline int64_t tn_desc_offset(const tn_tensor_desc *desc, int begin, int 
     return begin < end ? offset + index * desc->strides[begin] : 0;
 }
 
+/* The element of an i32 or i64 tensor on the host that is `offset` elements from its start. */
+static inline int64_t tn_read_index(const tn_tensor_desc *desc, int64_t offset) {
+    return desc->dtype == TN_I64 ? ((const int64_t *)desc->data)[offset]
+                                 : ((const int32_t *)desc->data)[offset];
+}
+
 /* Keeps `length` positions of one axis, from `start` on. Neither tensor is empty. */
 static inline void tn_desc_narrow(tn_tensor_desc *desc, int axis, int64_t start, int64_t length) {
     desc->data = tn_desc_element(desc, start * desc->strides[axis]);

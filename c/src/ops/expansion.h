@@ -1,0 +1,45 @@
+/* Adding the nodes by which an `expand` hook defines its operator. */
+#ifndef TN_OPS_EXPANSION_H
+#define TN_OPS_EXPANSION_H
+
+#include "graph/graph.h"
+
+/* The first failure is kept in `status`. After it every call below does nothing and gives null, so
+ * a hook writes its formula straight down and checks once. */
+typedef struct tn_expansion {
+    tn_graph *graph;
+    const tn_node *node; /* the one that is expanded; the new nodes take its name */
+    tn_status status;
+} tn_expansion;
+
+/* Adds a node with one output, in its newest form. `attribute` may be null. */
+tn_value *tn_emit(tn_expansion *expansion, const char *op_type, const tn_attribute *attribute,
+                  tn_value *const *inputs, size_t input_count);
+
+/* The same, with the inputs as arguments. */
+#define TN_EMIT_WITH(expansion, op_type, attribute, ...)                                           \
+    tn_emit(expansion, op_type, attribute, (tn_value *[]){__VA_ARGS__},                            \
+            sizeof((tn_value *[]){__VA_ARGS__}) / sizeof(tn_value *))
+#define TN_EMIT(expansion, op_type, ...) TN_EMIT_WITH(expansion, op_type, NULL, __VA_ARGS__)
+
+static inline tn_attribute tn_int_attribute(const char *name, int64_t value) {
+    return (tn_attribute){.name = name, .type = TN_ATTRIBUTE_INT, .value.i = value};
+}
+
+/* Constants: a scalar of any type, and an i64 vector. */
+tn_value *tn_emit_scalar(tn_expansion *expansion, tn_dtype dtype, double value);
+tn_value *tn_emit_ints(tn_expansion *expansion, const int64_t *values, int64_t count);
+
+/* Gives x itself if it has that type. */
+tn_value *tn_emit_cast(tn_expansion *expansion, tn_value *x, tn_dtype dtype);
+
+/* The input of the expanded node, or null if it is omitted. */
+static inline tn_value *tn_expansion_input(const tn_expansion *expansion, size_t index) {
+    return index < expansion->node->input_count ? expansion->node->inputs[index] : NULL;
+}
+
+static inline bool tn_expansion_has_output(const tn_expansion *expansion, size_t index) {
+    return index < expansion->node->output_count && expansion->node->outputs[index];
+}
+
+#endif
