@@ -7,7 +7,7 @@
 
 static tn_status parse_cast(const tn_node *node, void *params) {
     int64_t to = tn_node_int(node, "to", 0);
-    if (to < 0 || to > TN_BF16 || !(TN_ALL_TYPES & TN_TYPE(to))) {
+    if (!tn_type_is_among(to, TN_ALL_TYPES)) {
         return TN_FAIL(
             TN_UNSUPPORTED,
             "casting to ONNX's type %" PRId64

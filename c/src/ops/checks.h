@@ -19,6 +19,11 @@ enum {
     TN_ALL_TYPES = TN_NUMBER_TYPES | TN_TYPE(TN_BOOL)
 };
 
+/* Whether a number from a file, such as Cast's `to`, is a type of the set. */
+static inline bool tn_type_is_among(int64_t number, unsigned types) {
+    return number >= 0 && number < 32 && (types & TN_TYPE(number)) != 0;
+}
+
 /* An omitted input passes each of the four checks below. */
 tn_status tn_require_type(const tn_call *call, size_t input, unsigned types);
 

@@ -1,3 +1,4 @@
+TN_FAMILY(attention)
 TN_FAMILY(cast)
 TN_FAMILY(concat)
 TN_FAMILY(constant_of_shape)
