@@ -20,4 +20,9 @@ tn_status tn_cpu_check_environment(void);
 /* The cores that this process may use. */
 size_t tn_cpu_count(void);
 
+/* The calling thread's rounding mode and treatment of denormals. Parallel loops carry it over to
+ * the threads that help. */
+uint64_t tn_float_mode(void);
+void tn_set_float_mode(uint64_t mode);
+
 #endif

@@ -2,7 +2,11 @@
 #ifndef TN_BASE_ERROR_H
 #define TN_BASE_ERROR_H
 
+#include "tenon/callback.h"
 #include "tenon/status.h"
+
+/* A message that would not fit, with its terminator, is cut and ends with "...". */
+#define TN_ERROR_CAPACITY 8192
 
 #if defined(__GNUC__)
 #define TN_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
@@ -15,6 +19,10 @@ void tn_error_set(const char *format, ...) TN_PRINTF(1);
 void tn_error_append(const char *format, ...) TN_PRINTF(1);
 /* Puts the text and ": " in front of the current message. */
 void tn_error_prefix(const char *format, ...) TN_PRINTF(1);
+
+/* For failure paths: consumes a user's callback, which may itself call the library, and then puts
+ * the current message back. */
+void tn_error_keep_consuming(tn_callback_once callback);
 
 /* Macros, so that static analysis sees which status comes back. */
 #define TN_FAIL(status, ...) (tn_error_set(__VA_ARGS__), (status))

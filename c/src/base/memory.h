@@ -12,6 +12,15 @@ void *tn_allocate(size_t bytes);
 void *tn_allocate_zeroed(size_t count, size_t item_size);
 void tn_free(void *memory);
 
+/* Stands in for malloc and free, so that tests can count or fail allocations. */
+typedef struct tn_allocator {
+    void *(*allocate)(size_t bytes);
+    void (*free)(void *memory);
+} tn_allocator;
+
+/* Null restores malloc. Each block goes back to the allocator that it came from. */
+void tn_set_allocator(const tn_allocator *allocator);
+
 /* Many small allocations that are freed together. A zeroed region is empty. */
 typedef struct tn_region {
     struct tn_region_block *blocks;

@@ -2,6 +2,7 @@
 #ifndef TN_BASE_PARALLEL_H
 #define TN_BASE_PARALLEL_H
 
+#include "base/error.h"
 #include "tenon/thread_pool.h"
 
 #define TN_MAX_THREADS 256
@@ -24,5 +25,9 @@ typedef void (*tn_range_function)(void *argument, int64_t begin, int64_t end, si
  * up to `grain` runs inline, and one of zero does nothing. */
 void tn_parallel_ranges(const tn_threads *threads, int64_t count, int64_t grain,
                         tn_range_function task, void *argument);
+
+/* Checks a user's pool, which may be null, and settles how many threads take part: `requested`, or
+ * if that is 0, all of the pool's or one per usable core. */
+tn_status tn_threads_init(tn_threads *threads, size_t requested, const tn_thread_pool *pool);
 
 #endif

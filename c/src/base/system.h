@@ -14,6 +14,24 @@ void tn_mutex_destroy(tn_mutex *mutex);
 void tn_mutex_lock(tn_mutex *mutex);
 void tn_mutex_unlock(tn_mutex *mutex);
 
+typedef pthread_cond_t tn_condition;
+
+void tn_condition_init(tn_condition *condition);
+void tn_condition_destroy(tn_condition *condition);
+void tn_condition_wait(tn_condition *condition, tn_mutex *mutex);
+void tn_condition_wake_all(tn_condition *condition);
+
+/* Starts a detached thread that takes no asynchronous signals. */
+tn_status tn_thread_start(void *(*function)(void *argument), void *argument);
+void tn_thread_yield(void);
+void tn_thread_sleep(uint64_t nanoseconds);
+
+/* Has `function` called in the child of every later fork. */
+void tn_on_fork(void (*function)(void));
+
+/* Asks for huge pages under a page-aligned range, where the system has them. */
+void tn_advise_huge_pages(void *memory, size_t bytes);
+
 /* A monotonic clock. */
 uint64_t tn_now_ns(void);
 

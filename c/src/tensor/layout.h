@@ -43,6 +43,17 @@ bool tn_desc_is_dense(const tn_tensor_desc *desc);
 /* False only if no two indices can name one element. */
 bool tn_desc_may_overlap_itself(const tn_tensor_desc *desc);
 
+/* Whether the spans of two descriptors on one device have a byte in common. */
+bool tn_desc_spans_overlap(const tn_tensor_desc *a, const tn_tensor_desc *b);
+
+/* Lists the axes from the largest stride to the smallest. Axes of size one and broadcast axes,
+ * which have no place in memory, keep their positions. */
+void tn_desc_memory_order(const tn_tensor_desc *desc, int order[TN_MAX_RANK]);
+
+/* Sets the rank and the shape from a user's arguments, checks as tn_desc_check_shape does, and sets
+ * contiguous strides. The type must be set. */
+tn_status tn_desc_set_shape(tn_tensor_desc *desc, int32_t rank, const int64_t *shape);
+
 void tn_desc_set_contiguous(tn_tensor_desc *desc);
 void tn_desc_set_channels_last(tn_tensor_desc *desc);
 /* Dense strides, with the axes in the same order in memory as in `like`, of the same rank. */

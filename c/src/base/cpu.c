@@ -1,0 +1,128 @@
+#include "base/cpu.h"
+
+#include "base/cgroup.h"
+#include "base/checked.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <xmmintrin.h>
+
+/* The low bits of MXCSR record exceptions, and are no part of the mode. */
+#define MXCSR_FLAGS 0x3FU
+#endif
+
+#define ISA_COUNT 4
+
+static const char *const isa_names[ISA_COUNT] = {"portable", "avx2", "avx512", "neon"};
+
+static tn_isa detect_isa(void) {
+#if defined(__x86_64__)
+    const unsigned basic = bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C;
+    const unsigned wide = bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL;
+    const unsigned ymm_state = 0x06;
+    const unsigned zmm_state = 0xE6;
+    unsigned a;
+    unsigned b;
+    unsigned c;
+    unsigned d;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basic) != basic ||
+        !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2)) {
+        return TN_ISA_PORTABLE;
+    }
+    /* The operating system must also save the registers. */
+    unsigned saved;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if ((b & wide) == wide && (saved & zmm_state) == zmm_state) {
+        return TN_ISA_AVX512;
+    }
+    return (saved & ymm_state) == ymm_state ? TN_ISA_AVX2 : TN_ISA_PORTABLE;
+#elif defined(__aarch64__)
+    return TN_ISA_NEON;
+#else
+    return TN_ISA_PORTABLE;
+#endif
+}
+
+/* The instruction set of that name, or -1. */
+static int find_isa(const char *name) {
+    for (int isa = 0; name && isa < ISA_COUNT; isa++) {
+        if (strcmp(name, isa_names[isa]) == 0) {
+            return isa;
+        }
+    }
+    return -1;
+}
+
+static tn_isa choose_isa(void) {
+    tn_isa best = detect_isa();
+    int cap = find_isa(getenv("TENON_ISA"));
+    bool lower = cap == TN_ISA_PORTABLE || (cap == TN_ISA_AVX2 && best == TN_ISA_AVX512);
+    return lower ? (tn_isa)cap : best;
+}
+
+tn_isa tn_cpu_isa(void) {
+    static atomic_int chosen = -1;
+    int isa = atomic_load_explicit(&chosen, memory_order_relaxed);
+    if (isa < 0) {
+        isa = (int)choose_isa();
+        atomic_store_explicit(&chosen, isa, memory_order_relaxed);
+    }
+    return (tn_isa)isa;
+}
+
+const char *tn_instruction_set(void) {
+    return isa_names[tn_cpu_isa()];
+}
+
+tn_status tn_cpu_check_environment(void) {
+    const char *name = getenv("TENON_ISA");
+    if (name && *name && find_isa(name) < 0) {
+        return TN_FAIL(TN_INVALID_ARGUMENT,
+                       "TENON_ISA is '%s'; expected portable, avx2, avx512 or neon", name);
+    }
+    return TN_OK;
+}
+
+size_t tn_cpu_count(void) {
+    int64_t count = sysconf(_SC_NPROCESSORS_ONLN);
+#if defined(__linux__)
+    /* The process's mask, not that of a calling thread that may be pinned. */
+    cpu_set_t allowed;
+    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) {
+        count = CPU_COUNT(&allowed);
+    }
+    /* Reading the quota takes several files, so it is done once. */
+    static _Atomic int64_t quota;
+    if (atomic_load(&quota) == 0) {
+        atomic_store(&quota, tn_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"));
+    }
+    count = tn_min(count, atomic_load(&quota));
+#endif
+    return (size_t)tn_max(count, 1);
+}
+
+uint64_t tn_float_mode(void) {
+    uint64_t mode = 0;
+#if defined(__x86_64__)
+    mode = _mm_getcsr() & ~MXCSR_FLAGS;
+#elif defined(__aarch64__)
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+#endif
+    return mode;
+}
+
+void tn_set_float_mode(uint64_t mode) {
+#if defined(__x86_64__)
+    _mm_setcsr((unsigned)mode | (_mm_getcsr() & MXCSR_FLAGS));
+#elif defined(__aarch64__)
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+#else
+    (void)mode;
+#endif
+}

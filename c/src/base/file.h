@@ -1,0 +1,30 @@
+/* Regular files. Folders, pipes and devices are refused. Errors name the path and the cause. */
+#ifndef TN_BASE_FILE_H
+#define TN_BASE_FILE_H
+
+#include "base/error.h"
+
+typedef struct tn_file {
+    const char *path; /* borrowed from the caller of tn_file_open */
+    uint64_t size;
+    int descriptor;
+} tn_file;
+
+tn_status tn_file_open(const char *path, tn_file *file);
+void tn_file_close(tn_file *file);
+
+/* Fails unless the whole range is in the file. Several threads may read at once. */
+tn_status tn_file_read_range(const tn_file *file, uint64_t offset, size_t size, void *destination);
+
+/* The caller passes `*bytes` to tn_free. A file of more than `limit` bytes is refused unread. */
+tn_status tn_file_read(const char *path, size_t limit, void **bytes, size_t *size);
+
+/* Creates or replaces a file, whole or not at all. A link is followed, and a file that is replaced
+ * keeps its permissions. */
+tn_status tn_file_write(const char *path, const void *bytes, size_t size);
+
+/* The absolute path of a file or folder that exists, with every link resolved. The caller passes
+ * `*real` to tn_free. */
+tn_status tn_file_real_path(const char *path, char **real);
+
+#endif

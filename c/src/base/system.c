@@ -1,0 +1,99 @@
+#include "base/system.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+/* Some C libraries give threads as little as 128 KB. */
+#define THREAD_STACK_BYTES ((size_t)8 << 20)
+#define NANOSECONDS_PER_SECOND 1000000000U
+
+void tn_mutex_init(tn_mutex *mutex) {
+    pthread_mutex_init(mutex, NULL);
+}
+
+void tn_mutex_destroy(tn_mutex *mutex) {
+    pthread_mutex_destroy(mutex);
+}
+
+void tn_mutex_lock(tn_mutex *mutex) {
+    pthread_mutex_lock(mutex);
+}
+
+void tn_mutex_unlock(tn_mutex *mutex) {
+    pthread_mutex_unlock(mutex);
+}
+
+void tn_condition_init(tn_condition *condition) {
+    pthread_cond_init(condition, NULL);
+}
+
+void tn_condition_destroy(tn_condition *condition) {
+    pthread_cond_destroy(condition);
+}
+
+void tn_condition_wait(tn_condition *condition, tn_mutex *mutex) {
+    pthread_cond_wait(condition, mutex);
+}
+
+void tn_condition_wake_all(tn_condition *condition) {
+    pthread_cond_broadcast(condition);
+}
+
+tn_status tn_thread_start(void *(*function)(void *argument), void *argument) {
+    /* The new thread inherits this mask. Faults stay open for the program's crash handlers. */
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    sigdelset(&blocked, SIGILL);
+    sigdelset(&blocked, SIGPROF);
+    pthread_attr_t attributes;
+    int error = pthread_attr_init(&attributes);
+    if (error == 0) {
+        pthread_t thread;
+        pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+        pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+        pthread_sigmask(SIG_BLOCK, &blocked, &before);
+        error = pthread_create(&thread, &attributes, function, argument);
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        pthread_attr_destroy(&attributes);
+    }
+    if (error != 0) {
+        return TN_FAIL(TN_OUT_OF_MEMORY, "could not start a thread: %s", strerror(error));
+    }
+    return TN_OK;
+}
+
+void tn_thread_yield(void) {
+    sched_yield();
+}
+
+void tn_thread_sleep(uint64_t nanoseconds) {
+    struct timespec time = {(time_t)(nanoseconds / NANOSECONDS_PER_SECOND),
+                            (long)(nanoseconds % NANOSECONDS_PER_SECOND)};
+    nanosleep(&time, NULL);
+}
+
+void tn_on_fork(void (*function)(void)) {
+    pthread_atfork(NULL, NULL, function);
+}
+
+void tn_advise_huge_pages(void *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    madvise(memory, bytes, MADV_HUGEPAGE);
+#else
+    (void)memory;
+    (void)bytes;
+#endif
+}
+
+uint64_t tn_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)now.tv_nsec;
+}

@@ -1,0 +1,30 @@
+#include "tensor/layout.h"
+
+typedef struct dtype_info {
+    const char *name;
+    size_t bits;
+} dtype_info;
+
+static const dtype_info dtypes[] = {
+    [TN_F32] = {"f32", 32},   [TN_U8] = {"u8", 8},     [TN_I8] = {"i8", 8},
+    [TN_U16] = {"u16", 16},   [TN_I16] = {"i16", 16},  [TN_I32] = {"i32", 32},
+    [TN_I64] = {"i64", 64},   [TN_BOOL] = {"bool", 8}, [TN_F16] = {"f16", 16},
+    [TN_F64] = {"f64", 64},   [TN_U32] = {"u32", 32},  [TN_U64] = {"u64", 64},
+    [TN_BF16] = {"bf16", 16},
+};
+
+size_t tn_dtype_bits(tn_dtype dtype) {
+    return (size_t)dtype < sizeof dtypes / sizeof *dtypes ? dtypes[dtype].bits : 0;
+}
+
+const char *tn_dtype_name(tn_dtype dtype) {
+    return tn_dtype_bits(dtype) ? dtypes[dtype].name : "undefined";
+}
+
+size_t tn_dtype_size(tn_dtype dtype) {
+    return tn_dtype_bits(dtype) / 8;
+}
+
+bool tn_dtype_is_float(tn_dtype dtype) {
+    return dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16 || dtype == TN_F64;
+}

@@ -1,0 +1,112 @@
+#include "tensor/transpose.h"
+
+#include <string.h>
+
+/* Each function here is specialized for a constant element size. */
+#define SPECIALIZED static inline __attribute__((always_inline))
+
+/* The width that every supported CPU has. A square tile has one vector per row. */
+#define VECTOR_BYTES 16
+
+typedef uint8_t u8x16 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t u16x8 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t u32x4 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t u64x2 __attribute__((vector_size(VECTOR_BYTES)));
+
+#if defined(__clang__)
+#define SHUFFLE(type, a, b, ...) ((u8x16)__builtin_shufflevector((type)(a), (type)(b), __VA_ARGS__))
+#else
+#define SHUFFLE(type, a, b, ...)                                                                   \
+    ((u8x16)__builtin_shuffle((type)(a), (type)(b), (type){__VA_ARGS__}))
+#endif
+
+/* Alternates the elements of a and b. */
+SPECIALIZED void interleave(u8x16 a, u8x16 b, u8x16 out[2], int size) {
+    if (size == 1) {
+        out[0] = SHUFFLE(u8x16, a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+        out[1] = SHUFFLE(u8x16, a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+    } else if (size == 2) {
+        out[0] = SHUFFLE(u16x8, a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+        out[1] = SHUFFLE(u16x8, a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+    } else if (size == 4) {
+        out[0] = SHUFFLE(u32x4, a, b, 0, 4, 1, 5);
+        out[1] = SHUFFLE(u32x4, a, b, 2, 6, 3, 7);
+    } else {
+        out[0] = SHUFFLE(u64x2, a, b, 0, 2);
+        out[1] = SHUFFLE(u64x2, a, b, 1, 3);
+    }
+}
+
+/* Interleaving the upper half of n rows with the lower half, log2(n) times, transposes them. */
+SPECIALIZED void transpose_tile(const tn_transpose_block *block, int64_t row, int64_t column,
+                                int size) {
+    const int64_t side = VECTOR_BYTES / size;
+    const char *source = block->source + column * block->source_pitch + row * size;
+    char *destination = block->destination + row * block->destination_pitch + column * size;
+    u8x16 rows[VECTOR_BYTES];
+    u8x16 mixed[VECTOR_BYTES];
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < side; i++) {
+        memcpy(&rows[i], source + i * block->source_pitch, VECTOR_BYTES);
+    }
+#pragma GCC unroll 4
+    for (int round = 0; round < __builtin_ctz((unsigned)side); round++) {
+#pragma GCC unroll 8
+        for (int64_t i = 0; i < side / 2; i++) {
+            interleave(rows[i], rows[i + side / 2], &mixed[2 * i], size);
+        }
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < side; i++) {
+            rows[i] = mixed[i];
+        }
+    }
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < side; i++) {
+        memcpy(destination + i * block->destination_pitch, &rows[i], VECTOR_BYTES);
+    }
+}
+
+SPECIALIZED void move_element(const tn_transpose_block *block, int64_t row, int64_t column,
+                              int size) {
+    memcpy(block->destination + row * block->destination_pitch + column * size,
+           block->source + column * block->source_pitch + row * size, (size_t)size);
+}
+
+SPECIALIZED void transpose_sized(const tn_transpose_block block, int size) {
+    const int64_t side = VECTOR_BYTES / size;
+    const int64_t tiled_rows = block.rows - block.rows % side;
+    const int64_t tiled_columns = block.columns - block.columns % side;
+    for (int64_t row = 0; row < tiled_rows; row += side) {
+        for (int64_t column = 0; column < tiled_columns; column += side) {
+            transpose_tile(&block, row, column, size);
+        }
+    }
+    /* Each edge is walked along its long side. */
+    for (int64_t column = tiled_columns; column < block.columns; column++) {
+        for (int64_t row = 0; row < tiled_rows; row++) {
+            move_element(&block, row, column, size);
+        }
+    }
+    for (int64_t row = tiled_rows; row < block.rows; row++) {
+        for (int64_t column = 0; column < block.columns; column++) {
+            move_element(&block, row, column, size);
+        }
+    }
+}
+
+void tn_transpose(const tn_transpose_block *block, int64_t element_size) {
+    switch (element_size) {
+    case 1:
+        transpose_sized(*block, 1);
+        break;
+    case 2:
+        transpose_sized(*block, 2);
+        break;
+    case 4:
+        transpose_sized(*block, 4);
+        break;
+    default:
+        transpose_sized(*block, 8);
+        break;
+    }
+}
