@@ -1,0 +1,110 @@
+/* Fuses a Conv or a matrix product with the bias, the residual and the activation after it. */
+#include "passes/epilogue.h"
+
+#include "ops/activation.h"
+#include "ops/conv.h"
+#include "ops/product.h"
+
+/* The fused node checks the shapes for certain. But if it declines, its bias and activation run
+ * apart too, so an operand that looks as if it broadcasts is left out. */
+static bool may_be_residual(const tn_value *residual, const tn_value *result) {
+    const tn_tensor_desc *a = &residual->desc;
+    const tn_tensor_desc *b = &result->desc;
+    if (a->rank == TN_UNKNOWN || b->rank == TN_UNKNOWN) {
+        return !residual->constant;
+    }
+    if (a->rank != b->rank) {
+        return false;
+    }
+    for (int axis = 0; axis < a->rank; axis++) {
+        if ((a->shape[axis] == 1) != (b->shape[axis] == 1)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* What the next node adds to the result, or null. */
+static tn_value *next_addend(const tn_epilogue *epilogue) {
+    const tn_node *node = tn_sole_consumer(epilogue->result);
+    const bool adds = tn_node_is(node, "Add") || tn_node_is(node, "Sum");
+    return adds ? tn_other_operand(node, epilogue->result) : NULL;
+}
+
+static void take(tn_epilogue *epilogue, tn_node *node) {
+    epilogue->parts[epilogue->part_count++] = node;
+    epilogue->result = node->outputs[0];
+}
+
+tn_epilogue tn_match_epilogue(tn_node *node) {
+    tn_epilogue epilogue = {.bias = tn_optional_input(node, 2)};
+    take(&epilogue, node);
+
+    tn_value *addend = next_addend(&epilogue);
+    if (tn_node_is(node, "MatMul") &&
+        tn_is_constant_vector(addend, node->inputs[1]->desc.shape[1])) {
+        epilogue.bias = addend;
+        take(&epilogue, tn_sole_consumer(epilogue.result));
+        addend = next_addend(&epilogue);
+    }
+    if (addend && may_be_residual(addend, epilogue.result)) {
+        epilogue.residual = addend;
+        take(&epilogue, tn_sole_consumer(epilogue.result));
+    }
+    tn_node *next = tn_sole_consumer(epilogue.result);
+    tn_activation activation;
+    if (next && tn_node_activation(next, &activation)) {
+        epilogue.activation = activation;
+        take(&epilogue, next);
+    }
+    return epilogue;
+}
+
+/* Whether a Gemm is a product with a constant matrix, plus at most a vector. */
+static bool is_plain_gemm(const tn_node *node) {
+    if (!tn_node_is(node, "Gemm")) {
+        return false;
+    }
+    const tn_product_params *params = node->params;
+    const tn_value *weights = node->inputs[1];
+    const tn_value *bias = tn_optional_input(node, 2);
+    return !params->transpose_a && params->alpha == 1 && params->beta == 1 &&
+           node->inputs[0]->desc.rank == 2 && tn_constant_floats(weights) &&
+           weights->desc.rank == 2 &&
+           (!bias || tn_is_constant_vector(bias, weights->desc.shape[!params->transpose_b]));
+}
+
+static tn_status fuse(tn_optimizer *optimizer, tn_node *node) {
+    const tn_epilogue epilogue = tn_match_epilogue(node);
+    if (epilogue.part_count == 1 || !tn_begin_rewrite(optimizer)) {
+        return TN_OK;
+    }
+    tn_value *inputs[] = {node->inputs[0], node->inputs[1], epilogue.bias, epilogue.residual};
+    const size_t input_count = epilogue.residual ? 4 : 2 + (epilogue.bias != NULL);
+    tn_node *fused = NULL;
+    if (tn_node_is(node, "Conv")) {
+        tn_conv_params params = *(const tn_conv_params *)node->params;
+        params.activation = epilogue.activation;
+        return tn_graph_fuse(optimizer->graph, tn_fused_conv_op, &params, inputs, input_count,
+                             epilogue.parts, epilogue.part_count, &fused);
+    }
+    const tn_product_params params = {.transpose_b = tn_node_int(node, "transB", 0) != 0,
+                                      .alpha = 1,
+                                      .beta = 1,
+                                      .activation = epilogue.activation};
+    return tn_graph_fuse(optimizer->graph, tn_fused_matmul_op, &params, inputs, input_count,
+                         epilogue.parts, epilogue.part_count, &fused);
+}
+
+tn_status tn_fuse_epilogues(tn_optimizer *optimizer) {
+    /* Backwards, so that of two results that are added, the one that is ready first is the
+     * residual. */
+    for (size_t i = optimizer->graph->node_count; i-- > 0;) {
+        tn_node *node = optimizer->graph->nodes[i];
+        const bool conv = tn_node_is(node, "Conv") && node->inputs[0]->desc.dtype == TN_F32;
+        if (conv || is_plain_gemm(node) || tn_is_weighted_matmul(node)) {
+            TN_TRY(fuse(optimizer, node));
+        }
+    }
+    return TN_OK;
+}

@@ -1,0 +1,209 @@
+/* Fuses softmax(q . keys + mask) . v, with any scales on q, on the keys or on their product, into
+ * FusedAttention. Every value inside has one reader, a Shape node counting like any other, so
+ * nothing outside depends on one. */
+#include "ops/fused_attention.h"
+#include "passes/match.h"
+
+#include <math.h>
+
+#define RANK 4
+
+/* In each of the three places that can have them. */
+#define MAX_SCALES 2
+
+#define MAX_FACTORS (3 * MAX_SCALES)
+/* With two products, the mask, Softmax, IsNaN and Where. */
+#define MAX_PARTS (MAX_FACTORS + 6)
+
+typedef struct attention {
+    const bool *known_early;   /* per value: whether it is known when the model is prepared */
+    tn_node *parts[MAX_PARTS]; /* last first */
+    size_t part_count;
+    tn_value *inputs[TN_ATTENTION_FIRST_FACTOR];
+    double scale;
+    bool nan_to_zero;
+    /* The Mul and Div nodes whose scalar is computed, and which of their inputs it is. */
+    size_t factor_parts[MAX_FACTORS];
+    size_t factor_sides[MAX_FACTORS];
+    size_t factor_count;
+} attention;
+
+static bool may_have_rank(const tn_value *value) {
+    return value->desc.rank == RANK || value->desc.rank == TN_UNKNOWN;
+}
+
+static tn_node *match_inner(const tn_value *value, const char *op_type) {
+    return value->use_count == 1 ? tn_match_producer(value, op_type) : NULL;
+}
+
+/* Takes the node's input `side` as a scale, if it is one. */
+static bool take_scale(attention *found, tn_node *node, size_t side) {
+    const tn_value *scalar = node->inputs[side];
+    double number = 0;
+    if (tn_match_number(scalar, RANK, &number)) {
+        const double scale = found->scale * (tn_node_is(node, "Div") ? 1 / number : number);
+        if (!isnormal((float)scale)) {
+            return false;
+        }
+        found->scale = scale;
+    } else if (!scalar->constant && tn_is_scalar(scalar, RANK) && found->known_early[scalar->id]) {
+        found->factor_parts[found->factor_count] = found->part_count;
+        found->factor_sides[found->factor_count++] = side;
+    } else {
+        return false;
+    }
+    found->parts[found->part_count++] = node;
+    return true;
+}
+
+/* Gives what `value` is a multiple of. */
+static tn_value *take_scales(attention *found, tn_value *value) {
+    for (int i = 0; i < MAX_SCALES; i++) {
+        tn_node *product = match_inner(value, "Mul");
+        tn_node *node = product ? product : match_inner(value, "Div");
+        if (node && take_scale(found, node, 1)) {
+            value = node->inputs[0];
+        } else if (product && take_scale(found, product, 0)) {
+            value = product->inputs[1];
+        }
+    }
+    return value;
+}
+
+/* Changes `found` only if it succeeds. */
+static bool take_scores(attention *found, tn_value *scores) {
+    attention tried = *found;
+    tn_node *product = match_inner(take_scales(&tried, scores), "MatMul");
+    if (!product) {
+        return false;
+    }
+    tried.parts[tried.part_count++] = product;
+    for (size_t i = 0; i < 2; i++) {
+        tried.inputs[i] = take_scales(&tried, product->inputs[i]);
+        if (!may_have_rank(tried.inputs[i])) {
+            return false;
+        }
+    }
+    *found = tried;
+    return true;
+}
+
+static bool take_masked_scores(attention *found, tn_value *logits) {
+    tn_node *sum = match_inner(logits, "Add");
+    if (!sum) {
+        return take_scores(found, logits);
+    }
+    found->parts[found->part_count++] = sum;
+    for (size_t side = 0; side < 2; side++) {
+        found->inputs[TN_ATTENTION_MASK] = sum->inputs[1 - side];
+        if (take_scores(found, sum->inputs[side])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Takes Where(IsNaN(p), 0, p) if it is there. Gives the Softmax behind it. */
+static tn_node *take_probabilities(attention *found, const tn_value *value) {
+    tn_node *choice = match_inner(value, "Where");
+    if (!choice) {
+        return match_inner(value, "Softmax");
+    }
+    tn_node *test = match_inner(choice->inputs[0], "IsNaN");
+    const tn_value *probabilities = choice->inputs[2];
+    double number = 0;
+    if (!test || test->inputs[0] != probabilities || probabilities->use_count != 2 ||
+        !tn_match_number(choice->inputs[1], RANK, &number) || number != 0) {
+        return NULL;
+    }
+    found->parts[found->part_count++] = choice;
+    found->parts[found->part_count++] = test;
+    found->nan_to_zero = true;
+    return tn_match_producer(probabilities, "Softmax");
+}
+
+static bool match(attention *found, tn_node *product) {
+    found->parts[found->part_count++] = product;
+    found->inputs[2] = product->inputs[1];
+    tn_node *softmax = take_probabilities(found, product->inputs[0]);
+    if (!softmax || !may_have_rank(found->inputs[2])) {
+        return false;
+    }
+    found->parts[found->part_count++] = softmax;
+    /* Before opset 13 it spans all axes from this one on, which is the same for the last. */
+    const int64_t axis = tn_node_int(softmax, "axis", softmax->opset < 13 ? 1 : -1);
+    return (axis == -1 || axis == RANK - 1) && take_masked_scores(found, softmax->inputs[0]);
+}
+
+/* The fused node only multiplies, and its parts can read only its inputs. So this turns a Div by a
+ * computed scalar into a Mul by the reciprocal. */
+static tn_status invert_divisor(tn_node **part) {
+    tn_node *quotient = *part;
+    const tn_node_info info = {
+        .op_type = "Reciprocal", .inputs = &quotient->inputs[1], .input_count = 1};
+    tn_value *factor = NULL;
+    tn_value **product = &quotient->outputs[0]->replacement;
+    TN_TRY(tn_add_node(quotient, TN_REWRITE_OPSET, info, &factor));
+    TN_TRY(tn_add_binary(quotient, "Mul", quotient->inputs[0], factor, product));
+    quotient->removed = true;
+    *part = (*product)->producer;
+    return TN_OK;
+}
+
+static tn_status fuse(tn_graph *graph, attention *found) {
+    tn_value *inputs[TN_ATTENTION_FIRST_FACTOR + MAX_FACTORS];
+    size_t input_count = 0;
+    for (; input_count < TN_ATTENTION_FIRST_FACTOR; input_count++) {
+        inputs[input_count] = found->inputs[input_count];
+    }
+    for (size_t i = 0; i < found->factor_count; i++) {
+        tn_node **part = &found->parts[found->factor_parts[i]];
+        if (tn_node_is(*part, "Div")) {
+            TN_TRY(invert_divisor(part));
+        }
+        inputs[input_count++] = (*part)->inputs[found->factor_sides[i]];
+    }
+    tn_node *parts[MAX_PARTS];
+    for (size_t i = 0; i < found->part_count; i++) {
+        parts[i] = found->parts[found->part_count - 1 - i];
+    }
+    const tn_attention_params params = {(float)found->scale, found->nan_to_zero};
+    tn_node *fused = NULL;
+    return tn_graph_fuse(graph, tn_fused_attention_op, &params, inputs, input_count, parts,
+                         found->part_count, &fused);
+}
+
+/* Marks the outputs of a node that depend only on constants and shapes. */
+static void mark_known_early(const tn_node *node, bool *known_early) {
+    bool known = tn_node_is_pure(node);
+    for (size_t i = 0; i < node->input_count && !(node->op->flags & TN_OP_READS_SHAPES_ONLY); i++) {
+        const tn_value *x = node->inputs[i];
+        known = known && (!x || x->constant || known_early[x->id]);
+    }
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (node->outputs[i]) {
+            known_early[node->outputs[i]->id] = known;
+        }
+    }
+}
+
+tn_status tn_fuse_attention(tn_optimizer *optimizer) {
+    tn_graph *graph = optimizer->graph;
+    bool *known_early = tn_region_allocate(&optimizer->scratch, graph->value_count, sizeof(bool));
+    if (!known_early) {
+        return TN_OUT_OF_MEMORY;
+    }
+    const size_t count = graph->node_count;
+    for (size_t i = 0; i < count; i++) {
+        tn_node *node = graph->nodes[i];
+        mark_known_early(node, known_early);
+        if (!tn_node_is(node, "MatMul") || node->inputs[0]->desc.dtype != TN_F32) {
+            continue;
+        }
+        attention found = {.known_early = known_early, .scale = 1};
+        if (match(&found, node) && tn_begin_rewrite(optimizer)) {
+            TN_TRY(fuse(graph, &found));
+        }
+    }
+    return TN_OK;
+}
