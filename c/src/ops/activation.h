@@ -5,8 +5,7 @@
 #include "graph/graph.h"
 #include "kernels/activation.h"
 
-/* The internal operator Activation, whose parameters are a tn_activation. It takes one float32
- * input; a fused node may have more, which only its parts read. */
+/* The internal operator Activation, whose parameters are a tn_activation. It takes float32. */
 extern const tn_op *const tn_activation_op;
 
 /* Whether the node applies an activation to its first input, which is float32, and if so which. A

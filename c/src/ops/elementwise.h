@@ -6,7 +6,7 @@
 #include "kernels/formula.h"
 #include "ops/checks.h"
 
-/* What a node computes, for any operator that has TN_OP_ELEMENTWISE and is described here. */
+/* What a node computes, if it is one of these operators. */
 bool tn_node_formula(const tn_node *node, tn_formula *formula);
 
 /* The `data` of such an operator. */
@@ -15,6 +15,11 @@ typedef struct tn_elementwise_rule {
     unsigned types;     /* of the inputs, which all have the same */
     bool is_test;       /* the output is bool */
 } tn_elementwise_rule;
+
+/* The activation that Clip is between these float32 bounds, each null if omitted. False unless both
+ * are known numbers. */
+bool tn_clip_activation(const tn_tensor_desc *low, const tn_tensor_desc *high,
+                        tn_activation *activation);
 
 /* Hooks that follow the rule. */
 tn_status tn_elementwise_parse(const tn_node *node, void *params);
@@ -30,6 +35,6 @@ void tn_elementwise_order_output(tn_call *call);
 #define TN_ELEMENTWISE(op_name, since, fewest, most, ...)                                          \
     .name = (op_name), .first_opset = (since), .flags = TN_OP_ELEMENTWISE, .min_inputs = (fewest), \
     .max_inputs = (most), .data = &(const tn_elementwise_rule){__VA_ARGS__},                       \
-    .params_size = sizeof(tn_formula)
+    .params_size = sizeof(tn_formula), .algorithms = tn_elementwise_algorithms
 
 #endif

@@ -35,6 +35,11 @@ typedef struct tn_arg_params {
     bool smallest;
 } tn_arg_params;
 
+typedef struct tn_cumsum_params {
+    bool exclusive;
+    bool reverse;
+} tn_cumsum_params;
+
 extern const tn_algorithm tn_reduce_algorithms[];
 
 #endif

@@ -41,6 +41,13 @@ static inline tn_vf tn_vf_neg(tn_vf v) {
     return tn_vf_sub(tn_vf_splat(-0.0F), v);
 }
 
+/* As load_partial, but the other lanes hold `padding`. */
+static inline tn_vf tn_vf_load_padded(const float *source, int64_t count, tn_vf padding) {
+    static const float lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    tn_vmask loaded = tn_vf_less(tn_vf_load(lanes), tn_vf_splat((float)count));
+    return tn_vf_select(loaded, tn_vf_load_partial(source, count), padding);
+}
+
 /* NaN stays NaN. If low > high, the result is high. */
 static inline tn_vf tn_vf_clamp(tn_vf v, float low, float high) {
     return tn_vf_min(tn_vf_splat(high), tn_vf_max(tn_vf_splat(low), v));

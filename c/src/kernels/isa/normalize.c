@@ -1,0 +1,177 @@
+#include "kernels/normalize.h"
+
+#include "base/checked.h"
+#include "kernels/isa/fold.h"
+#include "simd/math.h"
+
+/* y = (x - center) * scale + bias along a row. y may be x. */
+TN_ALWAYS_INLINE void rescale_row(float *y, const float *x, int64_t count, float center,
+                                  float scale, float bias) {
+    tn_vf offset = tn_vf_splat(center);
+    tn_vf factor = tn_vf_splat(scale);
+    tn_vf addend = tn_vf_splat(bias);
+    int64_t i = 0;
+    for (; i + TN_LANES <= count; i += TN_LANES) {
+        tn_vf_store(y + i, tn_vf_fma(tn_vf_sub(tn_vf_load(x + i), offset), factor, addend));
+    }
+    if (i < count) {
+        tn_vf rest = tn_vf_sub(tn_vf_load_partial(x + i, count - i), offset);
+        tn_vf_store_partial(y + i, tn_vf_fma(rest, factor, addend), count - i);
+    }
+}
+
+/* A NaN need not win here: it reaches every result through the sum. */
+static inline float row_peak(const float *x, int64_t count) {
+    tn_vf even = tn_vf_splat(-INFINITY);
+    tn_vf odd = tn_vf_load_padded(x, tn_min(count, TN_LANES), even);
+    int64_t i = count;
+    for (; i >= 2 * (int64_t)TN_LANES; i -= 2 * (int64_t)TN_LANES) {
+        even = tn_vf_max(even, tn_vf_load(x + i - TN_LANES));
+        odd = tn_vf_max(odd, tn_vf_load(x + i - 2 * (int64_t)TN_LANES));
+    }
+    if (i > TN_LANES) {
+        even = tn_vf_max(even, tn_vf_load(x + i - TN_LANES));
+    }
+    return tn_vf_largest(tn_vf_max(even, odd));
+}
+
+/* Stores exp(x - peak), and returns the sum. */
+static inline float exponentiate_row(float *y, const float *x, int64_t count, float peak) {
+    /* Long rows are summed in pieces, so that small terms are not lost. */
+    const int64_t piece = 64 * (int64_t)TN_LANES;
+    tn_vf offset = tn_vf_splat(peak);
+    double total = 0;
+    for (int64_t i = 0; i < count;) {
+        int64_t end = tn_min(count, i + piece);
+        tn_vf sum = tn_vf_zero();
+        for (; i + TN_LANES <= end; i += TN_LANES) {
+            tn_vf e = tn_vf_exp_nonpositive(tn_vf_sub(tn_vf_load(x + i), offset));
+            tn_vf_store(y + i, e);
+            sum = tn_vf_add(sum, e);
+        }
+        if (i < end) {
+            tn_vf rest = tn_vf_load_padded(x + i, end - i, tn_vf_splat(-INFINITY));
+            tn_vf e = tn_vf_exp_nonpositive(tn_vf_sub(rest, offset));
+            tn_vf_store_partial(y + i, e, end - i);
+            sum = tn_vf_add(sum, e);
+            i = end;
+        }
+        total += tn_vf_sum(sum);
+    }
+    return (float)total;
+}
+
+static void softmax_row(bool logarithm, float *y, const float *x, int64_t count) {
+    float peak = row_peak(x, count);
+    float sum = exponentiate_row(y, x, count, peak);
+    if (logarithm) {
+        rescale_row(y, x, count, peak, 1.0F, -logf(sum));
+    } else {
+        rescale_row(y, y, count, 0.0F, 1.0F / sum, 0.0F);
+    }
+}
+
+TN_ALWAYS_INLINE void softmax_columns(bool logarithm, float *y, const float *x, int64_t columns,
+                                      int64_t length, int64_t stride) {
+    tn_vf peak = tn_fold_columns(TN_FOLD_MAX, x, columns, length, stride);
+    tn_vf sum = tn_vf_zero();
+    tn_vf excess = tn_vf_zero(); /* what rounding has added to the sum */
+    for (int64_t i = 0; i < length * stride; i += stride) {
+        tn_vf e = tn_vf_exp_nonpositive(tn_vf_sub(tn_vf_load_partial(x + i, columns), peak));
+        tn_vf_store_partial(y + i, e, columns);
+        tn_vf term = tn_vf_sub(e, excess);
+        tn_vf next = tn_vf_add(sum, term);
+        excess = tn_vf_sub(tn_vf_sub(next, sum), term);
+        sum = next;
+    }
+    float lanes[TN_LANES];
+    tn_vf_store(lanes, sum);
+    for (int64_t i = 0; logarithm && i < columns; i++) {
+        lanes[i] = logf(lanes[i]);
+    }
+    tn_vf last = logarithm ? tn_vf_load(lanes) : tn_vf_div(tn_vf_splat(1.0F), sum);
+    for (int64_t i = 0; i < length * stride; i += stride) {
+        tn_vf v = tn_vf_load_partial(logarithm ? x + i : y + i, columns);
+        tn_vf_store_partial(
+            y + i, logarithm ? tn_vf_sub(tn_vf_sub(v, peak), last) : tn_vf_mul(v, last), columns);
+    }
+}
+
+static void softmax(bool logarithm, float *y, const float *x, tn_line_block lines) {
+    if (lines.stride == 1) {
+        for (int64_t i = 0; i < lines.count * lines.length; i += lines.length) {
+            softmax_row(logarithm, y + i, x + i, lines.length);
+        }
+        return;
+    }
+    for (int64_t i = 0; i < lines.count; i += TN_LANES) {
+        softmax_columns(logarithm, y + i, x + i, tn_min(TN_LANES, lines.count - i), lines.length,
+                        lines.stride);
+    }
+}
+
+/* The sum of x - center, or of its squares. A long row is halved, to keep the error small. */
+static float centered_sum(bool squares, const float *x, int64_t count, float center) {
+    if (count > 8192) {
+        int64_t half = count / 2;
+        return centered_sum(squares, x, half, center) +
+               centered_sum(squares, x + half, count - half, center);
+    }
+    return squares ? tn_fold_row(TN_FOLD_SUM_SQUARE, x, count, center)
+                   : tn_fold_row(TN_FOLD_SUM, x, count, center);
+}
+
+static tn_moments layer(float *y, const float *x, int64_t count, const float *scale,
+                        const float *bias, float epsilon) {
+    float mean = centered_sum(false, x, count, 0.0F) / (float)count;
+    float variance = centered_sum(true, x, count, mean) / (float)count;
+    tn_moments moments = {mean, 1.0F / sqrtf(variance + epsilon)};
+    tn_vf offset = tn_vf_splat(mean);
+    tn_vf factor = tn_vf_splat(moments.inverse_deviation);
+    int64_t i = 0;
+    for (; i + TN_LANES <= count; i += TN_LANES) {
+        tn_vf v = tn_vf_mul(tn_vf_sub(tn_vf_load(x + i), offset), factor);
+        tn_vf_store(
+            y + i, tn_vf_fma(v, tn_vf_load(scale + i), bias ? tn_vf_load(bias + i) : tn_vf_zero()));
+    }
+    int64_t rest = count - i;
+    if (rest > 0) {
+        tn_vf v = tn_vf_mul(tn_vf_sub(tn_vf_load_partial(x + i, rest), offset), factor);
+        tn_vf addend = bias ? tn_vf_load_partial(bias + i, rest) : tn_vf_zero();
+        tn_vf_store_partial(y + i, tn_vf_fma(v, tn_vf_load_partial(scale + i, rest), addend), rest);
+    }
+    return moments;
+}
+
+static void affine_row(float *y, const float *x, int64_t count, const float *mean,
+                       const float *scale, const float *bias) {
+    int64_t i = 0;
+    for (; i + TN_LANES <= count; i += TN_LANES) {
+        tn_vf v = tn_vf_sub(tn_vf_load(x + i), tn_vf_load(mean + i));
+        tn_vf_store(y + i, tn_vf_fma(v, tn_vf_load(scale + i), tn_vf_load(bias + i)));
+    }
+    int64_t rest = count - i;
+    if (rest > 0) {
+        tn_vf v = tn_vf_sub(tn_vf_load_partial(x + i, rest), tn_vf_load_partial(mean + i, rest));
+        tn_vf_store_partial(
+            y + i,
+            tn_vf_fma(v, tn_vf_load_partial(scale + i, rest), tn_vf_load_partial(bias + i, rest)),
+            rest);
+    }
+}
+
+static void affine(float *y, const float *x, tn_line_block lines, const float *mean,
+                   const float *scale, const float *bias) {
+    if (lines.stride == 1) {
+        for (int64_t i = 0; i < lines.count * lines.length; i += lines.length) {
+            affine_row(y + i, x + i, lines.length, mean, scale, bias);
+        }
+        return;
+    }
+    for (int64_t i = 0; i < lines.length; i++) {
+        rescale_row(y + i * lines.stride, x + i * lines.stride, lines.count, mean[i], scale[i],
+                    bias[i]);
+    }
+}
+
+const tn_normalize_kernels TN_ISA_KERNELS(normalize) = {softmax, layer, affine};

@@ -1,0 +1,29 @@
+/* Softmax and the normalizations, on float32. */
+#ifndef TN_KERNELS_NORMALIZE_H
+#define TN_KERNELS_NORMALIZE_H
+
+#include "kernels/reduce.h"
+
+/* What is subtracted from a row, and what it is then multiplied by. */
+typedef struct tn_moments {
+    float mean;
+    float inverse_deviation;
+} tn_moments;
+
+typedef struct tn_normalize_kernels {
+    /* y has the layout of x. */
+    void (*softmax)(bool logarithm, float *y, const float *x, tn_line_block lines);
+
+    /* Normalizes one row. `scale` and `bias` are as long as it, and `bias` may be null. */
+    tn_moments (*layer)(float *y, const float *x, int64_t count, const float *scale,
+                        const float *bias, float epsilon);
+
+    /* y = (x - mean) * scale + bias, where those three have an element for each position in a
+     * line. */
+    void (*affine)(float *y, const float *x, tn_line_block lines, const float *mean,
+                   const float *scale, const float *bias);
+} tn_normalize_kernels;
+
+TN_DECLARE_KERNELS(normalize)
+
+#endif

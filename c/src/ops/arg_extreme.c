@@ -1,0 +1,153 @@
+/* ArgMax and ArgMin. */
+#include "kernels/wide.h"
+#include "ops/lines.h"
+#include "ops/reduce.h"
+#include "tensor/indexing.h"
+
+#include <math.h>
+
+static tn_status parse(const tn_node *node, void *params) {
+    *(tn_arg_params *)params = (tn_arg_params){
+        .axis = tn_node_int(node, "axis", 0),
+        .keepdims = tn_node_int(node, "keepdims", 1) != 0,
+        .select_last_index = tn_node_int(node, "select_last_index", 0) != 0,
+        .smallest = *(const bool *)node->op->data,
+    };
+    return TN_OK;
+}
+
+static tn_status infer_types(tn_call *call) {
+    call->outputs[0].dtype = TN_I64;
+    return tn_require_type(call, 0, TN_NUMBER_TYPES);
+}
+
+static tn_status infer_shapes(tn_call *call) {
+    const tn_arg_params *params = call->params;
+    const tn_tensor_desc *x = &call->inputs[0];
+    int axis = 0;
+    TN_TRY(tn_normalize_axis(params->axis, x->rank, &axis));
+    tn_lines_result_shape(&call->outputs[0], x, 1U << axis, params->keepdims);
+    if (x->shape[axis] == 0 && tn_known_extent(&call->outputs[0], 0, call->outputs[0].rank) > 0) {
+        return TN_FAIL(TN_SHAPE_MISMATCH, "axis %d is empty, but it needs at least one element",
+                       axis);
+    }
+    return TN_OK;
+}
+
+static tn_status prepare(tn_call *call) {
+    const tn_arg_params *params = call->params;
+    int axis = 0;
+    TN_TRY(tn_normalize_axis(params->axis, call->inputs[0].rank, &axis));
+    *(tn_lines *)call->state = tn_lines_prepare(&call->inputs[0], 1U << axis);
+    tn_lines_result_strides(&call->outputs[0], &call->inputs[0], 1U << axis);
+    return TN_OK;
+}
+
+static bool vector_usable(const tn_call *call) {
+    const tn_tensor_desc *x = &call->inputs[0];
+    return x->dtype == TN_F32 &&
+           tn_desc_count(x) / tn_max(tn_desc_count(&call->outputs[0]), 1) <= TN_MAX_ARG_LENGTH;
+}
+
+static void locate_floats(const tn_call *call, int64_t line, int64_t offset, tn_line_block block) {
+    const tn_arg_params *params = call->params;
+    tn_select_reduce_kernels()->locate(params->smallest ? TN_FOLD_MIN : TN_FOLD_MAX,
+                                       params->select_last_index,
+                                       (int64_t *)call->outputs[0].data + line,
+                                       (const float *)call->inputs[0].data + offset, block);
+}
+
+static tn_status vector_run(const tn_call *call) {
+    tn_lines_visit(call, call->state, locate_floats);
+    return TN_OK;
+}
+
+/* A number that is larger the better an element is. */
+static uint64_t merit(const tn_block *block, int64_t i, tn_dtype wide, bool smallest) {
+    const uint64_t sign = UINT64_C(1) << 63;
+    uint64_t order = (uint64_t)block->integers[i];
+    if (wide == TN_F64) {
+        if (isnan(block->doubles[i])) {
+            return UINT64_MAX;
+        }
+        order = order & sign ? -order : order | sign;
+    } else if (wide == TN_I64) {
+        order ^= sign;
+    }
+    return smallest ? ~order : order;
+}
+
+static int64_t locate_wide(const tn_call *call, int64_t offset, tn_line_block line) {
+    const tn_arg_params *params = call->params;
+    const tn_tensor_desc *x = &call->inputs[0];
+    tn_dtype wide = tn_wide_type(x->dtype);
+    uint64_t best = 0;
+    int64_t position = 0;
+    for (int64_t done = 0; done < line.length; done += TN_BLOCK) {
+        tn_block block;
+        int64_t count = tn_min(TN_BLOCK, line.length - done);
+        tn_widen(wide, &block, x->dtype, tn_desc_element(x, offset + done * line.stride),
+                 line.stride, count);
+        for (int64_t i = 0; i < count; i++) {
+            uint64_t next = merit(&block, i, wide, params->smallest);
+            if (next > best || (next == best && params->select_last_index)) {
+                best = next;
+                position = done + i;
+            }
+        }
+    }
+    return position;
+}
+
+static void locate_wide_lines(const tn_call *call, int64_t line, int64_t offset,
+                              tn_line_block block) {
+    int64_t *y = call->outputs[0].data;
+    for (int64_t i = 0; i < block.count; i++) {
+        y[line + i] = locate_wide(call, offset + tn_line_block_start(block, i), block);
+    }
+}
+
+static tn_status wide_run(const tn_call *call) {
+    tn_lines_visit(call, call->state, locate_wide_lines);
+    return TN_OK;
+}
+
+static const tn_algorithm algorithms[] = {
+    {.name = "vector",
+     .flags = TN_ALGORITHM_STRIDED,
+     .state_size = sizeof(tn_lines),
+     .usable = vector_usable,
+     .prepare = prepare,
+     .run = vector_run},
+    {.name = "naive",
+     .flags = TN_ALGORITHM_STRIDED | TN_ALGORITHM_NAIVE,
+     .state_size = sizeof(tn_lines),
+     .prepare = prepare,
+     .run = wide_run},
+    {0},
+};
+
+static const tn_attribute_spec attributes[] = {
+    {"axis", TN_ATTRIBUTE_INT, false, 0, 0},
+    {"keepdims", TN_ATTRIBUTE_INT, false, 0, 0},
+    {"select_last_index", TN_ATTRIBUTE_INT, false, 12, 0},
+    {0},
+};
+
+#define ARG_EXTREME(op_name, smallest)                                                             \
+    {.name = (op_name),                                                                            \
+     .min_inputs = 1,                                                                              \
+     .max_inputs = 1,                                                                              \
+     .attributes = attributes,                                                                     \
+     .data = &(const bool){smallest},                                                              \
+     .params_size = sizeof(tn_arg_params),                                                         \
+     .parse = parse,                                                                               \
+     .infer_types = infer_types,                                                                   \
+     .infer_shapes = infer_shapes,                                                                 \
+     .algorithms = algorithms}
+
+const tn_op tn_arg_extreme_ops[] = {
+    ARG_EXTREME("ArgMax", false),
+    ARG_EXTREME("ArgMin", true),
+    {0},
+};
