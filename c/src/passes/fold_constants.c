@@ -11,14 +11,7 @@
 #define MAX_GROWTH 4
 
 static bool passes_input_on(const tn_node *node) {
-    if (tn_node_is(node, "Dropout")) {
-        const tn_value *training = tn_optional_input(node, 2);
-        const tn_value *mask = node->output_count > 1 ? node->outputs[1] : NULL;
-        double mode = 0;
-        return node->outputs[0] && (!mask || mask->use_count == 0) &&
-               (!training || (tn_match_number(training, TN_MAX_RANK, &mode) && mode == 0));
-    }
-    if (tn_node_is(node, "Cast") || tn_node_is(node, "CastLike")) {
+    if (tn_node_is(node, "Cast")) {
         return node->inputs[0]->desc.dtype == node->outputs[0]->desc.dtype;
     }
     return tn_node_is(node, "Identity") || (tn_node_is(node, "Concat") && node->input_count == 1);
@@ -37,23 +30,20 @@ static void replace_node(tn_node *node, tn_value *equal) {
     remove_node(node);
 }
 
+static bool shape_is_known(const tn_tensor_desc *desc) {
+    for (int axis = 0; axis < desc->rank; axis++) {
+        if (desc->shape[axis] == TN_UNKNOWN) {
+            return false;
+        }
+    }
+    return desc->rank != TN_UNKNOWN;
+}
+
 static bool inputs_are_known(const tn_node *node) {
     const bool shapes_only = node->op->flags & TN_OP_READS_SHAPES_ONLY;
     for (size_t i = 0; i < node->input_count; i++) {
         const tn_value *x = node->inputs[i];
-        if (!x) {
-            continue;
-        }
-        if (x->desc.rank == TN_UNKNOWN) {
-            return false;
-        }
-        const int64_t count = tn_known_extent(&x->desc, 0, x->desc.rank);
-        for (int axis = 0; axis < x->desc.rank; axis++) {
-            if (x->desc.shape[axis] == TN_UNKNOWN) {
-                return false;
-            }
-        }
-        if (!shapes_only && !(x->constant && (count == 0 || tn_constant_data(x)))) {
+        if (x && !(shapes_only ? shape_is_known(&x->desc) : tn_constant_data(x) != NULL)) {
             return false;
         }
     }

@@ -15,7 +15,7 @@ tn_node *tn_match_producer(const tn_value *value, const char *op_type) {
 
 tn_node *tn_sole_consumer(const tn_value *value) {
     tn_node *node = value && value->use_count == 1 ? value->consumers[0] : NULL;
-    return node && !node->removed && node->outputs[0] ? node : NULL;
+    return node && !node->removed ? node : NULL;
 }
 
 tn_node *tn_match_consumer(const tn_value *value, const char *op_type) {

@@ -1,6 +1,6 @@
 /* Keeps one of each set of equal small constants, and one of each set of equal nodes. */
+#include "passes/key.h"
 #include "passes/optimizer.h"
-#include "passes/table.h"
 
 #include <string.h>
 
@@ -60,8 +60,6 @@ static void add_node(tn_key *key, const tn_node *node) {
 
 static tn_status merge_constants(tn_optimizer *optimizer) {
     const tn_graph *graph = optimizer->graph;
-    tn_table table;
-    TN_TRY(tn_table_init(&table, &optimizer->scratch, graph->value_count));
     for (size_t i = 0; i < graph->value_count; i++) {
         tn_value *value = graph->values[i];
         if (!value->constant || value->use_count == 0) {
@@ -70,7 +68,7 @@ static tn_status merge_constants(tn_optimizer *optimizer) {
         tn_key key = {0};
         void *first = NULL;
         tn_key_add_tensor(&key, &value->constant->desc);
-        TN_TRY(tn_table_intern(&table, &key, value, &first));
+        TN_TRY(tn_key_intern(optimizer, &key, value, &first));
         if (first != value && tn_begin_rewrite(optimizer)) {
             value->replacement = first;
         }
@@ -80,8 +78,6 @@ static tn_status merge_constants(tn_optimizer *optimizer) {
 
 static tn_status merge_nodes(tn_optimizer *optimizer) {
     const tn_graph *graph = optimizer->graph;
-    tn_table table;
-    TN_TRY(tn_table_init(&table, &optimizer->scratch, graph->node_count));
     for (size_t i = 0; i < graph->node_count; i++) {
         tn_node *node = graph->nodes[i];
         if (!tn_node_is_pure(node) || node->part_count > 0) {
@@ -91,7 +87,7 @@ static tn_status merge_nodes(tn_optimizer *optimizer) {
         void *first = NULL;
         tn_redirect_inputs(node);
         add_node(&key, node);
-        TN_TRY(tn_table_intern(&table, &key, node, &first));
+        TN_TRY(tn_key_intern(optimizer, &key, node, &first));
         if (first == node || !tn_begin_rewrite(optimizer)) {
             continue;
         }

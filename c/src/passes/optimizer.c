@@ -26,7 +26,6 @@ bool tn_reserve_copy(tn_optimizer *optimizer, const tn_value *weight) {
 void tn_release_use(tn_value *value) {
     if (value && value->constant && --value->use_count == 0) {
         tn_constant_drop_original(value->constant);
-        value->desc.data = NULL;
     }
 }
 

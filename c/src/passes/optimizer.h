@@ -5,6 +5,7 @@
 #ifndef TN_PASSES_OPTIMIZER_H
 #define TN_PASSES_OPTIMIZER_H
 
+#include "graph/names.h"
 #include "ops/checks.h"
 #include "ops/registry.h"
 
@@ -12,6 +13,7 @@ typedef struct tn_optimizer {
     tn_graph *graph;
     const tn_threads *threads;
     tn_region scratch; /* freed after each pass */
+    tn_names seen;     /* likewise; see tn_key_intern */
     uint64_t rewrites_left;
     int64_t folding_work_left; /* roughly, bytes read and written */
     int64_t extra_bytes_left;  /* for new weights that take the place of no old ones */

@@ -48,11 +48,16 @@ static int64_t weight_bytes(const tn_graph *graph) {
     return bytes;
 }
 
+static tn_status run_pass(tn_optimizer *optimizer, pass run) {
+    const tn_status status = run(optimizer);
+    tn_names_free(&optimizer->seen);
+    tn_region_free(&optimizer->scratch);
+    return status;
+}
+
 tn_status tn_run_passes(tn_graph *graph, bool optimize, const tn_threads *threads) {
     tn_optimizer optimizer = {.graph = graph, .threads = threads, .extra_bytes_left = EXTRA_BYTES};
-    tn_status status = tn_expand_operators(&optimizer);
-    tn_region_free(&optimizer.scratch);
-    TN_TRY(status);
+    TN_TRY(run_pass(&optimizer, tn_expand_operators));
     TN_TRY(tn_graph_tidy(graph));
     if (!optimize) {
         return TN_OK;
@@ -62,9 +67,7 @@ tn_status tn_run_passes(tn_graph *graph, bool optimize, const tn_threads *thread
     optimizer.folding_work_left = BASE_FOLDING_WORK + FOLDING_WORK_PER_BYTE * weight_bytes(graph);
     for (size_t i = 0; i < sizeof rewrites / sizeof *rewrites && optimizer.rewrites_left; i++) {
         const uint64_t before = optimizer.rewrites_left;
-        status = rewrites[i](&optimizer);
-        tn_region_free(&optimizer.scratch);
-        TN_TRY(status);
+        TN_TRY(run_pass(&optimizer, rewrites[i]));
         if (optimizer.rewrites_left != before) {
             TN_TRY(tn_graph_tidy(graph));
         }

@@ -1,6 +1,7 @@
 #include "passes/sizes.h"
 
 #include "graph/evaluate.h"
+#include "passes/key.h"
 #include "passes/match.h"
 
 /* A symbol is INT64_MIN plus the index of the axis that it first named, so that it can stand in an
@@ -224,18 +225,16 @@ static bool ranks_are_known(const tn_node *node) {
             return false;
         }
     }
-    return node->input_count > 0 && node->outputs[0] && node->outputs[0]->desc.rank != TN_UNKNOWN;
+    return node->input_count > 0 && node->outputs[0]->desc.rank != TN_UNKNOWN;
 }
 
 tn_status tn_sizes_init(tn_sizes *sizes, tn_optimizer *optimizer) {
     const size_t count = optimizer->graph->value_count;
-    sizes->region = &optimizer->scratch;
-    sizes->axes = tn_region_allocate(sizes->region, count, TN_MAX_RANK * sizeof *sizes->axes);
-    sizes->traced = tn_region_allocate(sizes->region, count, sizeof *sizes->traced);
-    if (!sizes->axes || !sizes->traced) {
-        return TN_OUT_OF_MEMORY;
-    }
-    return tn_table_init(&sizes->table, sizes->region, optimizer->graph->node_count);
+    tn_region *region = &optimizer->scratch;
+    sizes->optimizer = optimizer;
+    sizes->axes = tn_region_allocate(region, count, TN_MAX_RANK * sizeof *sizes->axes);
+    sizes->traced = tn_region_allocate(region, count, sizeof *sizes->traced);
+    return sizes->axes && sizes->traced ? TN_OK : TN_OUT_OF_MEMORY;
 }
 
 tn_status tn_sizes_visit(tn_sizes *sizes, tn_node *node, tn_traced *traced) {
@@ -255,7 +254,8 @@ tn_status tn_sizes_visit(tn_sizes *sizes, tn_node *node, tn_traced *traced) {
     if (status != TN_OK) {
         return status == TN_OUT_OF_MEMORY ? status : TN_OK;
     }
-    const int64_t *kept = tn_region_copy(sizes->region, elements, (size_t)count, sizeof *elements);
+    const int64_t *kept =
+        tn_region_copy(&sizes->optimizer->scratch, elements, (size_t)count, sizeof *elements);
     if (!kept) {
         return TN_OUT_OF_MEMORY;
     }
@@ -274,7 +274,7 @@ tn_status tn_sizes_visit(tn_sizes *sizes, tn_node *node, tn_traced *traced) {
     void *first = NULL;
     TN_TRY(tn_tensor_desc_init(&contents, TN_I64, y->desc.rank, y->desc.shape, kept));
     tn_key_add_tensor(&key, &contents);
-    TN_TRY(tn_table_intern(&sizes->table, &key, y, &first));
+    TN_TRY(tn_key_intern(sizes->optimizer, &key, y, &first));
     traced->equal = first == y ? NULL : first;
     return TN_OK;
 }

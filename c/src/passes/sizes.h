@@ -7,14 +7,12 @@
 #define TN_PASSES_SIZES_H
 
 #include "passes/optimizer.h"
-#include "passes/table.h"
 
 /* It knows the values that the graph had when it was made, and lives in the optimizer's scratch. */
 typedef struct tn_sizes {
-    tn_region *region;
+    tn_optimizer *optimizer;
     struct tn_axis *axes;   /* TN_MAX_RANK per value */
     const int64_t **traced; /* per value: its elements, each a number or a symbol; or null */
-    tn_table table;
 } tn_sizes;
 
 tn_status tn_sizes_init(tn_sizes *sizes, tn_optimizer *optimizer);
