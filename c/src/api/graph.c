@@ -1,4 +1,7 @@
-/* Argument checks for building and listing graphs. */
+/* Argument checks for building, listing and saving graphs. */
+#include "base/file.h"
+#include "onnx/reader.h"
+#include "onnx/writer.h"
 #include "ops/builder.h"
 
 static tn_status require(const void *pointer, const char *what) {
@@ -150,4 +153,27 @@ void tn_value_describe(const tn_value *value, tn_value_info *info) {
 
 bool tn_value_is_constant(const tn_value *value) {
     return value && value->constant;
+}
+
+tn_status tn_graph_serialize(const tn_graph *graph, tn_tensor **bytes) {
+    TN_TRY(require(bytes, "the place for the bytes"));
+    *bytes = NULL;
+    TN_TRY(tn_graph_verify(graph));
+    return tn_onnx_write(graph, bytes);
+}
+
+tn_status tn_graph_save(const tn_graph *graph, const char *path) {
+    TN_TRY(require(path, "the path"));
+    tn_tensor *bytes = NULL;
+    TN_TRY(tn_graph_serialize(graph, &bytes));
+    tn_status status = tn_file_write(path, bytes->desc.data, bytes->byte_size);
+    tn_tensor_release(bytes);
+    return status;
+}
+
+tn_status tn_tensor_load_onnx(const char *path, tn_tensor **tensor) {
+    TN_TRY(require(tensor, "the place for the tensor"));
+    *tensor = NULL;
+    TN_TRY(require(path, "the path"));
+    return tn_onnx_read_tensor_file(path, tensor);
 }

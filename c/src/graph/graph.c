@@ -28,10 +28,15 @@ static tn_status attach_to_parent(tn_graph *graph, tn_graph *parent) {
     return TN_OK;
 }
 
-tn_status tn_graph_new(tn_graph *parent, const char *name, tn_graph **graph) {
-    if (parent && parent->depth == TN_MAX_GRAPH_DEPTH) {
+tn_status tn_graph_check_depth(int depth) {
+    if (depth > TN_MAX_GRAPH_DEPTH) {
         return TN_FAIL(TN_LIMIT_EXCEEDED, "subgraphs nest more than %d deep", TN_MAX_GRAPH_DEPTH);
     }
+    return TN_OK;
+}
+
+tn_status tn_graph_new(tn_graph *parent, const char *name, tn_graph **graph) {
+    TN_TRY(tn_graph_check_depth(parent ? parent->depth + 1 : 0));
     tn_graph *made = tn_allocate_zeroed(1, sizeof(tn_graph));
     if (!made) {
         return TN_OUT_OF_MEMORY;

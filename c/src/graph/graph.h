@@ -94,6 +94,9 @@ struct tn_graph {
  * null name is made up, and a call that fails leaves the graph as it was. */
 tn_status tn_graph_new(tn_graph *parent, const char *name, tn_graph **graph);
 
+/* Fails if a subgraph would be nested too deep. */
+tn_status tn_graph_check_depth(int depth);
+
 /* Frees a root. Null is ignored. */
 void tn_graph_destroy(tn_graph *graph);
 

@@ -11,4 +11,7 @@ tn_status tn_onnx_read_file(const char *path, tn_custom_ops *custom_ops, tn_grap
 tn_status tn_onnx_read_memory(const void *bytes, size_t size, const char *folder,
                               tn_custom_ops *custom_ops, tn_graph **graph);
 
+/* For a file that holds one TensorProto. */
+tn_status tn_onnx_read_tensor_file(const char *path, tn_tensor **tensor);
+
 #endif

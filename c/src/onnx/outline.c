@@ -1,0 +1,264 @@
+#include "onnx/outline.h"
+
+#include "onnx/fields.h"
+#include "onnx/tensor.h"
+#include "onnx/types.h"
+
+#include <string.h>
+
+static const tn_schema graph_schema = {
+    "GraphProto",
+    {
+        [TN_GRAPH_NODE] = TN_FIELD_BYTES,
+        [TN_GRAPH_NAME] = TN_FIELD_BYTES,
+        [TN_GRAPH_INITIALIZER] = TN_FIELD_BYTES,
+        [TN_GRAPH_INPUT] = TN_FIELD_BYTES,
+        [TN_GRAPH_OUTPUT] = TN_FIELD_BYTES,
+        [TN_GRAPH_SPARSE_INITIALIZER] = TN_FIELD_BYTES,
+    },
+};
+
+static const tn_schema node_schema = {
+    "NodeProto",
+    {
+        [TN_NODE_INPUT] = TN_FIELD_BYTES,
+        [TN_NODE_OUTPUT] = TN_FIELD_BYTES,
+        [TN_NODE_NAME] = TN_FIELD_BYTES,
+        [TN_NODE_OP_TYPE] = TN_FIELD_BYTES,
+        [TN_NODE_ATTRIBUTE] = TN_FIELD_BYTES,
+        [TN_NODE_DOMAIN] = TN_FIELD_BYTES,
+    },
+};
+
+const tn_schema tn_attribute_schema = {
+    "AttributeProto",
+    {
+        [TN_ATTR_NAME] = TN_FIELD_BYTES,
+        [TN_ATTR_F] = TN_FIELD_FLOAT,
+        [TN_ATTR_I] = TN_FIELD_INTEGER,
+        [TN_ATTR_S] = TN_FIELD_BYTES,
+        [TN_ATTR_T] = TN_FIELD_BYTES,
+        [TN_ATTR_G] = TN_FIELD_BYTES,
+        [TN_ATTR_FLOATS] = TN_FIELD_FLOAT,
+        [TN_ATTR_INTS] = TN_FIELD_INTEGER,
+        [TN_ATTR_STRINGS] = TN_FIELD_BYTES,
+        [TN_ATTR_TYPE] = TN_FIELD_INTEGER,
+    },
+};
+
+void tn_outline_prefix_error(const tn_outline_node *node) {
+    const char *label = !*node->name && node->output_count ? node->outputs[0] : node->name;
+    tn_error_prefix("node '%.200s' (%s)", label, node->op_type);
+}
+
+static tn_status read_subgraph(tn_outline *outline, size_t index, size_t attribute,
+                               tn_region *region) {
+    tn_outline_node *node = &outline->nodes[index];
+    tn_message message;
+    TN_TRY(tn_message_open(node->attributes[attribute], &tn_attribute_schema, &message));
+    if (tn_message_integer(&message, TN_ATTR_TYPE) != TN_ATTRIBUTE_GRAPH) {
+        return TN_OK;
+    }
+    int depth = 0;
+    for (const tn_outline *outer = outline; outer; outer = outer->parent) {
+        depth++;
+    }
+    TN_TRY(tn_graph_check_depth(depth));
+    tn_outline *subgraph = tn_region_allocate(region, 1, sizeof(tn_outline));
+    if (!subgraph) {
+        return TN_OUT_OF_MEMORY;
+    }
+    subgraph->parent = outline;
+    subgraph->owner = index;
+    node->subgraphs[attribute] = subgraph;
+    return tn_outline_read(message.last[TN_ATTR_G], region, subgraph);
+}
+
+/* Some exporters pad a node's lists with omitted entries that its operator does not have. */
+static tn_status read_names(const tn_message *message, int field, tn_region *region,
+                            const char ***names, size_t *count) {
+    TN_TRY(tn_message_texts(message, field, region, names));
+    *count = message->counts[field];
+    while (*count > 0 && !*(*names)[*count - 1]) {
+        --*count;
+    }
+    return TN_OK;
+}
+
+static tn_status read_node(tn_bytes bytes, tn_region *region, tn_outline *outline, size_t index) {
+    tn_outline_node *node = &outline->nodes[index];
+    tn_message message;
+    TN_TRY(tn_message_open(bytes, &node_schema, &message));
+    TN_TRY(tn_message_text(&message, TN_NODE_DOMAIN, region, &node->domain));
+    TN_TRY(tn_message_text(&message, TN_NODE_OP_TYPE, region, &node->op_type));
+    TN_TRY(tn_message_text(&message, TN_NODE_NAME, region, &node->name));
+    if (!*node->op_type) {
+        return TN_FAIL(TN_INVALID_MODEL, "node %zu has no operator", index);
+    }
+    TN_TRY(read_names(&message, TN_NODE_INPUT, region, &node->inputs, &node->input_count));
+    TN_TRY(read_names(&message, TN_NODE_OUTPUT, region, &node->outputs, &node->output_count));
+    TN_TRY(tn_message_list(&message, TN_NODE_ATTRIBUTE, region, &node->attributes));
+    size_t count = message.counts[TN_NODE_ATTRIBUTE];
+    node->subgraphs = tn_region_allocate(region, count, sizeof(tn_outline *));
+    if (!node->subgraphs) {
+        return TN_OUT_OF_MEMORY;
+    }
+    node->attribute_count = count;
+    for (size_t i = 0; i < count; i++) {
+        TN_TRY(read_subgraph(outline, index, i, region));
+    }
+    return TN_OK;
+}
+
+static tn_status read_list(const tn_message *graph, int field, tn_region *region,
+                           tn_outline_list *list) {
+    tn_bytes *messages = NULL;
+    TN_TRY(tn_message_list(graph, field, region, &messages));
+    list->count = graph->counts[field];
+    list->items = tn_region_allocate(region, list->count, sizeof(tn_outline_item));
+    if (!list->items) {
+        return TN_OUT_OF_MEMORY;
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        tn_outline_item *item = &list->items[i];
+        item->bytes = messages[i];
+        TN_TRY(field == TN_GRAPH_INITIALIZER
+                   ? tn_onnx_tensor_name(messages[i], region, &item->name)
+                   : tn_onnx_open_value_info(messages[i], region, &item->name, &item->bytes));
+    }
+    return TN_OK;
+}
+
+tn_status tn_outline_read(tn_bytes bytes, tn_region *region, tn_outline *outline) {
+    tn_message graph;
+    TN_TRY(tn_message_open(bytes, &graph_schema, &graph));
+    TN_TRY(tn_message_text(&graph, TN_GRAPH_NAME, region, &outline->name));
+    TN_TRY(read_list(&graph, TN_GRAPH_INITIALIZER, region, &outline->initializers));
+    TN_TRY(read_list(&graph, TN_GRAPH_INPUT, region, &outline->inputs));
+    TN_TRY(read_list(&graph, TN_GRAPH_OUTPUT, region, &outline->outputs));
+    outline->has_sparse_initializers = graph.counts[TN_GRAPH_SPARSE_INITIALIZER] > 0;
+    tn_bytes *nodes = NULL;
+    TN_TRY(tn_message_list(&graph, TN_GRAPH_NODE, region, &nodes));
+    size_t count = graph.counts[TN_GRAPH_NODE];
+    outline->nodes = tn_region_allocate(region, count, sizeof(tn_outline_node));
+    if (!outline->nodes) {
+        return TN_OUT_OF_MEMORY;
+    }
+    outline->node_count = count;
+    for (size_t i = 0; i < count; i++) {
+        TN_TRY(read_node(nodes[i], region, outline, i));
+    }
+    return TN_OK;
+}
+
+tn_symbol *tn_outline_find(const tn_outline *outline, const char *name) {
+    size_t length = strlen(name);
+    tn_symbol *symbol = NULL;
+    for (; outline && !symbol; outline = outline->parent) {
+        symbol = tn_names_find(&outline->symbols, name, length);
+    }
+    return symbol;
+}
+
+static tn_status define(tn_region *region, const char *name, tn_symbol definition) {
+    tn_names *symbols = &definition.outline->symbols;
+    if (!*name) {
+        return TN_FAIL(TN_INVALID_MODEL, "an input or an initializer has no name");
+    }
+    if (tn_names_find(symbols, name, strlen(name))) {
+        return TN_FAIL(TN_INVALID_MODEL, "the name '%s' is defined twice", name);
+    }
+    tn_symbol *symbol = tn_region_copy(region, &definition, 1, sizeof(tn_symbol));
+    return symbol ? tn_names_set(symbols, name, strlen(name), symbol) : TN_OUT_OF_MEMORY;
+}
+
+static tn_status define_all(tn_outline *outline, tn_region *region) {
+    for (size_t i = 0; i < outline->initializers.count; i++) {
+        tn_symbol symbol = {outline, SIZE_MAX, true, NULL};
+        TN_TRY(define(region, outline->initializers.items[i].name, symbol));
+    }
+    for (size_t i = 0; i < outline->inputs.count; i++) {
+        const char *name = outline->inputs.items[i].name;
+        const tn_symbol *earlier = tn_names_find(&outline->symbols, name, strlen(name));
+        if (!earlier || !earlier->initialized) {
+            TN_TRY(define(region, name, (tn_symbol){outline, SIZE_MAX, false, NULL}));
+        }
+    }
+    for (size_t i = 0; i < outline->node_count; i++) {
+        const tn_outline_node *node = &outline->nodes[i];
+        for (size_t j = 0; j < node->output_count; j++) {
+            if (*node->outputs[j]) {
+                TN_TRY(define(region, node->outputs[j], (tn_symbol){outline, i, false, NULL}));
+            }
+        }
+    }
+    return TN_OK;
+}
+
+/* Notes that node `user`, or with SIZE_MAX an output, reads a name. If an outer graph defines it,
+ * the node there that holds this graph is the one that needs it. */
+static tn_status use(tn_outline *outline, size_t user, const char *name) {
+    const tn_symbol *symbol = tn_outline_find(outline, name);
+    if (!symbol) {
+        return TN_FAIL(TN_INVALID_MODEL, "no input, initializer or node gives the %s '%s'",
+                       user == SIZE_MAX ? "output" : "value", name);
+    }
+    for (; outline != symbol->outline; outline = outline->parent) {
+        user = outline->owner;
+    }
+    if (user == SIZE_MAX || symbol->producer == SIZE_MAX) {
+        return TN_OK;
+    }
+    return tn_dependencies_add(&outline->dependencies, user, symbol->producer);
+}
+
+static tn_status link_node(tn_outline *outline, size_t index, tn_region *region) {
+    const tn_outline_node *node = &outline->nodes[index];
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (*node->inputs[i]) {
+            TN_TRY(use(outline, index, node->inputs[i]));
+        }
+    }
+    for (size_t i = 0; i < node->attribute_count; i++) {
+        if (node->subgraphs[i]) {
+            TN_TRY(tn_outline_link(node->subgraphs[i], region));
+        }
+    }
+    return TN_OK;
+}
+
+tn_status tn_outline_link(tn_outline *outline, tn_region *region) {
+    if (outline->has_sparse_initializers) {
+        return TN_FAIL(TN_UNSUPPORTED, "sparse initializers are not supported");
+    }
+    TN_TRY(define_all(outline, region));
+    TN_TRY(tn_dependencies_init(&outline->dependencies, region, outline->node_count));
+    for (size_t i = 0; i < outline->node_count; i++) {
+        tn_status status = link_node(outline, i, region);
+        if (status != TN_OK) {
+            tn_outline_prefix_error(&outline->nodes[i]);
+            return status;
+        }
+    }
+    for (size_t i = 0; i < outline->outputs.count; i++) {
+        TN_TRY(use(outline, SIZE_MAX, outline->outputs.items[i].name));
+    }
+    size_t on_cycle = 0;
+    tn_status status = tn_dependencies_sort(&outline->dependencies, &outline->order, &on_cycle);
+    if (status == TN_INVALID_MODEL) {
+        tn_outline_prefix_error(&outline->nodes[on_cycle]);
+    }
+    return status;
+}
+
+void tn_outline_free(tn_outline *outline) {
+    for (size_t i = 0; i < outline->node_count; i++) {
+        const tn_outline_node *node = &outline->nodes[i];
+        for (size_t j = 0; j < node->attribute_count; j++) {
+            if (node->subgraphs[j]) {
+                tn_outline_free(node->subgraphs[j]);
+            }
+        }
+    }
+    tn_names_free(&outline->symbols);
+}

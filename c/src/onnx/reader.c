@@ -1,0 +1,142 @@
+#include "onnx/reader.h"
+
+#include "onnx/fields.h"
+#include "onnx/import.h"
+#include "onnx/other_formats.h"
+#include "onnx/tensor.h"
+#include "ops/builder.h"
+
+#include <inttypes.h>
+
+static const tn_schema model_schema = {
+    "ModelProto",
+    {
+        [TN_MODEL_IR_VERSION] = TN_FIELD_INTEGER,
+        [TN_MODEL_GRAPH] = TN_FIELD_BYTES,
+        [TN_MODEL_OPSET_IMPORT] = TN_FIELD_BYTES,
+    },
+};
+
+static const tn_schema opset_schema = {
+    "OperatorSetIdProto",
+    {[TN_OPSET_DOMAIN] = TN_FIELD_BYTES, [TN_OPSET_VERSION] = TN_FIELD_INTEGER},
+};
+
+/* All that one call holds until it returns. */
+typedef struct onnx_reader {
+    tn_region scratch;
+    tn_external_data external;
+    void *contents; /* of the file, if there is one */
+    tn_bytes bytes;
+} onnx_reader;
+
+/* Passes on the status of the call. */
+static tn_status finish(onnx_reader *reader, const char *path, tn_status status) {
+    if (status != TN_OK && path) {
+        tn_error_prefix("'%s'", path);
+    }
+    tn_external_data_close(&reader->external);
+    tn_region_free(&reader->scratch);
+    tn_free(reader->contents);
+    return status;
+}
+
+static tn_status read_contents(onnx_reader *reader, const tn_file *file) {
+    /* A checkpoint of many gigabytes is turned away by its first bytes. */
+    uint8_t start[TN_SIGNATURE_BYTES];
+    size_t start_size = file->size < sizeof(start) ? (size_t)file->size : sizeof(start);
+    TN_TRY(tn_file_read_range(file, 0, start_size, start));
+    TN_TRY(tn_refuse_other_formats((tn_bytes){start, start_size}));
+    if (file->size > TN_MAX_MESSAGE_BYTES) {
+        return TN_FAIL(TN_LIMIT_EXCEEDED,
+                       "the file has %" PRIu64 " bytes, but an ONNX file is under 2 GiB, with "
+                       "larger weights in external data",
+                       file->size);
+    }
+    reader->contents = tn_allocate((size_t)file->size);
+    if (!reader->contents) {
+        return TN_OUT_OF_MEMORY;
+    }
+    reader->bytes = (tn_bytes){reader->contents, (size_t)file->size};
+    return tn_file_read_range(file, 0, reader->bytes.size, reader->contents);
+}
+
+/* Closes the file. */
+static tn_status load(onnx_reader *reader, tn_file *file) {
+    reader->external.folder = tn_folder_of(file->path, &reader->scratch);
+    tn_status status = reader->external.folder ? read_contents(reader, file) : TN_OUT_OF_MEMORY;
+    tn_file_close(file);
+    return status;
+}
+
+static tn_status read_opsets(const tn_message *model, tn_region *scratch,
+                             tn_graph_options *options) {
+    size_t count = model->counts[TN_MODEL_OPSET_IMPORT];
+    if (count == 0) {
+        return TN_FAIL(TN_INVALID_MODEL, "the model names no opset; the file may be truncated");
+    }
+    tn_bytes *messages = NULL;
+    TN_TRY(tn_message_list(model, TN_MODEL_OPSET_IMPORT, scratch, &messages));
+    tn_opset *opsets = tn_region_allocate(scratch, count, sizeof(tn_opset));
+    if (!opsets) {
+        return TN_OUT_OF_MEMORY;
+    }
+    for (size_t i = 0; i < count; i++) {
+        tn_message opset;
+        TN_TRY(tn_message_open(messages[i], &opset_schema, &opset));
+        TN_TRY(tn_message_text(&opset, TN_OPSET_DOMAIN, scratch, &opsets[i].domain));
+        opsets[i].version = tn_message_integer(&opset, TN_OPSET_VERSION);
+    }
+    options->opsets = opsets;
+    options->opset_count = count;
+    return TN_OK;
+}
+
+static tn_status read_model(onnx_reader *reader, tn_custom_ops *custom_ops, tn_graph **graph) {
+    tn_message model;
+    TN_TRY(tn_message_open(reader->bytes, &model_schema, &model));
+    if (model.counts[TN_MODEL_GRAPH] != 1) {
+        return TN_FAIL(TN_INVALID_MODEL,
+                       "the file is truncated or not an ONNX model: it has %zu graphs; expected 1",
+                       model.counts[TN_MODEL_GRAPH]);
+    }
+    tn_graph_options options = {.size = sizeof(options), .custom_ops = custom_ops};
+    TN_TRY(read_opsets(&model, &reader->scratch, &options));
+    tn_graph *made = NULL;
+    TN_TRY(tn_builder_create(&options, &made));
+    tn_status status =
+        tn_onnx_import(model.last[TN_MODEL_GRAPH], &reader->external, &reader->scratch, made);
+    if (status != TN_OK) {
+        tn_graph_destroy(made);
+        return status;
+    }
+    *graph = made;
+    return TN_OK;
+}
+
+tn_status tn_onnx_read_file(const char *path, tn_custom_ops *custom_ops, tn_graph **graph) {
+    tn_file file;
+    TN_TRY(tn_file_open(path, &file));
+    onnx_reader reader = {0};
+    tn_status status = load(&reader, &file);
+    return finish(&reader, path, status == TN_OK ? read_model(&reader, custom_ops, graph) : status);
+}
+
+tn_status tn_onnx_read_memory(const void *bytes, size_t size, const char *folder,
+                              tn_custom_ops *custom_ops, tn_graph **graph) {
+    onnx_reader reader = {.external.folder = folder && !*folder ? "." : folder,
+                          .bytes = {bytes, size}};
+    TN_TRY(tn_refuse_other_formats(reader.bytes));
+    return finish(&reader, NULL, read_model(&reader, custom_ops, graph));
+}
+
+tn_status tn_onnx_read_tensor_file(const char *path, tn_tensor **tensor) {
+    tn_file file;
+    TN_TRY(tn_file_open(path, &file));
+    onnx_reader reader = {0};
+    tn_status status = load(&reader, &file);
+    if (status == TN_OK) {
+        status = tn_onnx_read_tensor(reader.bytes, &reader.external, &reader.scratch, tensor);
+    }
+    return finish(&reader, path, status);
+}
