@@ -40,4 +40,9 @@ static inline int64_t tn_round_up(int64_t a, int64_t multiple) {
     return tn_ceil_div(a, multiple) * multiple;
 }
 
+/* Where part `index` starts when `total` items are cut into `parts` of nearly equal size. */
+static inline int64_t tn_part_start(int64_t total, int64_t parts, int64_t index) {
+    return parts == 1 ? index * total : total / parts * index + tn_min(index, total % parts);
+}
+
 #endif

@@ -37,4 +37,7 @@ tn_status tn_constant_pack(tn_constant *constant, const tn_packing *packing, con
 /* The original, if it is still there, and all packed forms. */
 size_t tn_constant_bytes(tn_constant *constant);
 
+/* A contiguous copy on `device`, finished, so that any stream may read it. */
+tn_status tn_upload(const tn_tensor_desc *source, tn_device device, tn_tensor **tensor);
+
 #endif

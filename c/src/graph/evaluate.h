@@ -19,6 +19,10 @@ const tn_algorithm *tn_call_select(const tn_call *call, const tn_algorithm *algo
 /* The same from the operator's own list, with an error if there is none. */
 tn_status tn_call_select_for_host(const tn_call *call, const tn_algorithm **algorithm);
 
+/* Gives the call its zeroed state, from call->region, and lets the algorithm prepare. The inputs
+ * then have the strides that it needs. Its `release` is owed if call->state is not null. */
+tn_status tn_call_prepare(tn_call *call, const tn_algorithm *algorithm);
+
 /* Computes an inferred call whose inputs and outputs have host data, with any strides. It takes
  * views too, but not TN_OP_DATA_DEPENDENT_SHAPE. Temporary memory comes from `scratch`. */
 tn_status tn_call_evaluate(const tn_call *call, tn_region *scratch);

@@ -165,6 +165,11 @@ static inline bool tn_call_has_input(const tn_call *call, size_t index) {
     return index < call->input_count && call->inputs[index].dtype != TN_DTYPE_UNDEFINED;
 }
 
+/* Null for an omitted input. */
+static inline const void *tn_call_input_data(const tn_call *call, size_t index) {
+    return tn_call_has_input(call, index) ? call->inputs[index].data : NULL;
+}
+
 static inline bool tn_call_has_output(const tn_call *call, size_t index) {
     return index < call->output_count && call->outputs[index].dtype != TN_DTYPE_UNDEFINED;
 }

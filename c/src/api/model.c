@@ -1,0 +1,143 @@
+/* Loading, compiling and listing models. */
+#include "exec/model.h"
+
+#include "base/cpu.h"
+#include "base/options.h"
+#include "onnx/reader.h"
+
+#ifdef TN_WITH_CUDA
+#include "cuda/backend.h"
+#endif
+
+/* Exactly one of these is set, unless the caller passed null. */
+typedef struct model_source {
+    const char *path;
+    const void *bytes;
+    size_t size;
+    const tn_graph *graph;
+} model_source;
+
+static tn_status open_target(tn_model *model, const tn_model_options *options) {
+    tn_target *target = &model->target;
+    TN_TRY(tn_cpu_check_environment());
+    TN_TRY(tn_threads_init(&target->threads, options->threads,
+                           options->thread_pool ? &model->pool : NULL));
+    if (options->precision != TN_PRECISION_EXACT && options->precision != TN_PRECISION_FAST) {
+        return TN_FAIL(TN_INVALID_ARGUMENT, "the precision %d is neither exact nor fast",
+                       (int)options->precision);
+    }
+    target->precision = options->precision;
+    target->device = options->device.type ? options->device : TN_HOST;
+    TN_TRY(tn_device_open(&target->device, &target->driver));
+#ifdef TN_WITH_CUDA
+    if (target->device.type == TN_DEVICE_CUDA) {
+        target->backend = &tn_cuda_backend;
+    }
+#endif
+    if (!target->backend && !tn_is_host(target->device)) {
+        return TN_FAIL(TN_UNSUPPORTED, "the device type '%s' holds tensors but cannot run models",
+                       tn_device_type_name(target->device.type));
+    }
+    return TN_OK;
+}
+
+static tn_status read_graph(const model_source *source, const tn_model_options *options,
+                            tn_graph **graph) {
+    if (source->path) {
+        return tn_onnx_read_file(source->path, options->custom_ops, graph);
+    }
+    if (source->bytes) {
+        return tn_onnx_read_memory(source->bytes, source->size, options->external_data_folder,
+                                   options->custom_ops, graph);
+    }
+    if (source->graph) {
+        return tn_graph_clone(source->graph, graph);
+    }
+    return TN_FAIL(TN_INVALID_ARGUMENT, "the model's path, bytes or graph is null");
+}
+
+static tn_status build(tn_model *model, const model_source *source,
+                       const tn_model_options *options) {
+    TN_TRY(open_target(model, options));
+    TN_TRY(read_graph(source, options, &model->graph));
+    return tn_model_build(model, !options->no_optimize);
+}
+
+static tn_status create(model_source source, const tn_model_options *given, tn_model **result) {
+    if (result) {
+        *result = NULL;
+    }
+    tn_model_options options;
+    TN_TRY(tn_read_options(&options, sizeof options, given));
+    tn_thread_pool pool;
+    TN_TRY(tn_read_options(&pool, sizeof pool, options.thread_pool));
+    tn_model *model = result ? tn_allocate_zeroed(1, sizeof *model) : NULL;
+    if (!model) {
+        tn_callback_consume(&pool.release);
+        return result ? TN_OUT_OF_MEMORY
+                      : TN_FAIL(TN_INVALID_ARGUMENT, "the place for the model is null");
+    }
+    atomic_init(&model->references, 1);
+    tn_mutex_init(&model->lock);
+    model->pool = pool;
+    tn_status status = build(model, &source, &options);
+    if (status != TN_OK) {
+        tn_model_destroy(model);
+        return status;
+    }
+    *result = model;
+    return TN_OK;
+}
+
+tn_status tn_model_load(const char *path, const tn_model_options *options, tn_model **model) {
+    return create((model_source){.path = path}, options, model);
+}
+
+tn_status tn_model_load_memory(const void *bytes, size_t size, const tn_model_options *options,
+                               tn_model **model) {
+    return create((model_source){.bytes = size ? bytes : "", .size = size}, options, model);
+}
+
+tn_status tn_model_compile(const tn_graph *graph, const tn_model_options *options,
+                           tn_model **model) {
+    return create((model_source){.graph = graph}, options, model);
+}
+
+void tn_model_retain(tn_model *model) {
+    if (model) {
+        atomic_fetch_add(&model->references, 1);
+    }
+}
+
+void tn_model_release(tn_model *model) {
+    if (model && atomic_fetch_sub(&model->references, 1) == 1) {
+        tn_model_destroy(model);
+    }
+}
+
+const tn_value_info *tn_model_inputs(const tn_model *model, size_t *count) {
+    if (count) {
+        *count = model ? model->graph->input_count : 0;
+    }
+    return model ? model->inputs : NULL;
+}
+
+const tn_value_info *tn_model_outputs(const tn_model *model, size_t *count) {
+    if (count) {
+        *count = model ? model->graph->output_count : 0;
+    }
+    return model ? model->outputs : NULL;
+}
+
+const tn_graph *tn_model_graph(const tn_model *model) {
+    return model ? model->graph : NULL;
+}
+
+size_t tn_model_weight_bytes(const tn_model *model) {
+    size_t bytes = 0;
+    for (size_t i = 0; model && i < model->graph->value_count; i++) {
+        tn_constant *constant = model->graph->values[i]->constant;
+        bytes += constant ? tn_constant_bytes(constant) : 0;
+    }
+    return bytes;
+}

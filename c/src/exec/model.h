@@ -1,0 +1,30 @@
+/* A compiled model: the rewritten graph with its packed weights, and a pool of runners. */
+#ifndef TN_EXEC_MODEL_H
+#define TN_EXEC_MODEL_H
+
+#include "exec/target.h"
+
+#include <stdatomic.h>
+
+struct tn_model {
+    atomic_size_t references;
+    tn_graph *graph;
+    tn_target target; /* with no session */
+    tn_thread_pool pool;
+    tn_value_info *inputs;
+    tn_value_info *outputs;
+
+    tn_mutex lock;
+    tn_runner *idle; /* a list */
+};
+
+/* Compiles model->graph for model->target, and leaves one runner in the pool. */
+tn_status tn_model_build(tn_model *model, bool optimize);
+
+/* Frees a model that was allocated zeroed and had its lock initialized, built or not. */
+void tn_model_destroy(tn_model *model);
+
+tn_status tn_model_take_runner(tn_model *model, tn_runner **runner);
+void tn_model_return_runner(tn_model *model, tn_runner *runner);
+
+#endif

@@ -1,0 +1,42 @@
+/* Where a runner's work goes. */
+#ifndef TN_EXEC_TARGET_H
+#define TN_EXEC_TARGET_H
+
+#include "device/registry.h"
+#include "exec/backend.h"
+
+typedef struct tn_target {
+    tn_threads threads;
+    tn_precision precision;
+    tn_device device;
+    const tn_driver *driver;
+    /* Null on the CPU. */
+    const tn_backend *backend;
+    void *session;
+    void *stream;
+} tn_target;
+
+static inline bool tn_is_host(tn_device device) {
+    return device.type == TN_DEVICE_CPU;
+}
+
+/* Puts a descriptor on the host or on the target's device, with the stream that serves it. */
+static inline void tn_target_place(const tn_target *target, bool on_device, tn_tensor_desc *desc) {
+    desc->device = on_device ? target->device : TN_HOST;
+    desc->stream = on_device ? target->stream : NULL;
+}
+
+static inline tn_status tn_target_enter(const tn_target *target) {
+    return target->backend ? target->backend->enter(target->session) : TN_OK;
+}
+
+/* Returns `status`, the outcome of the work since entering, unless only leaving fails. */
+static inline tn_status tn_target_leave(const tn_target *target, tn_status status) {
+    tn_status left = target->backend ? target->backend->leave(target->session) : TN_OK;
+    return status != TN_OK ? status : left;
+}
+
+/* Copies between any two devices and layouts, and waits for it. */
+tn_status tn_copy_and_wait(const tn_tensor_desc *destination, const tn_tensor_desc *source);
+
+#endif
