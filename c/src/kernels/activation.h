@@ -2,6 +2,8 @@
 #ifndef TN_KERNELS_ACTIVATION_H
 #define TN_KERNELS_ACTIVATION_H
 
+#include <stdbool.h>
+
 typedef enum tn_activation_kind {
     TN_ACTIVATION_IDENTITY,
     TN_ACTIVATION_CLIP,       /* to [alpha, beta]; Relu is [0, infinity]. NaN stays NaN. */
@@ -20,5 +22,10 @@ typedef struct tn_activation {
     float alpha;
     float beta;
 } tn_activation;
+
+/* Kernels clip their sums in registers, and apply any other function in a second pass. */
+static inline bool tn_activation_is_costly(tn_activation activation) {
+    return activation.kind != TN_ACTIVATION_IDENTITY && activation.kind != TN_ACTIVATION_CLIP;
+}
 
 #endif

@@ -17,4 +17,24 @@ typedef struct tn_window {
     int64_t pads_end[TN_WINDOW_RANK];
 } tn_window;
 
+/* The input position that a tap of the window at an output position reads, or -1 in the padding.
+ * All three are counted in row-major order. */
+static inline int64_t tn_window_source(const tn_window *window, int64_t position, int64_t tap) {
+    int64_t source = 0;
+    int64_t step = 1;
+    for (int axis = TN_WINDOW_RANK - 1; axis >= 0; axis--) {
+        int64_t at = position % window->output[axis] * window->strides[axis] +
+                     tap % window->kernel[axis] * window->dilations[axis] -
+                     window->pads_begin[axis];
+        if (at < 0 || at >= window->input[axis]) {
+            return -1;
+        }
+        source += at * step;
+        step *= window->input[axis];
+        position /= window->output[axis];
+        tap /= window->kernel[axis];
+    }
+    return source;
+}
+
 #endif

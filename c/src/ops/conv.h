@@ -21,4 +21,12 @@ extern const tn_op *const tn_fused_conv_op;
 /* The window of a call whose shapes have been inferred. */
 tn_window tn_conv_window(const tn_call *call);
 
+enum {
+    TN_CONV_BIAS = 2,
+    TN_CONV_RESIDUAL = 3
+};
+
+/* For `prepare`: makes the result and the residual channels-last, and the bias contiguous. */
+void tn_conv_require_layouts(tn_call *call);
+
 #endif

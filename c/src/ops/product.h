@@ -22,4 +22,21 @@ typedef struct tn_product_params {
 
 extern const tn_op *const tn_fused_matmul_op;
 
+enum {
+    TN_PRODUCT_BIAS = 2,
+    TN_PRODUCT_RESIDUAL = 3
+};
+
+/* Input 0 or 1 as a stack of matrices: transposed if the parameters say so, and a vector as one row
+ * or one column. */
+tn_tensor_desc tn_product_operand(const tn_call *call, size_t input);
+
+/* The result as such a stack, with no axis dropped for a vector. */
+tn_tensor_desc tn_product_result(const tn_call *call);
+
+/* An operand with the leading axes of `result`: those that it repeats have stride 0. */
+tn_tensor_desc tn_product_broadcast(const tn_tensor_desc *operand, const tn_tensor_desc *result);
+
+extern const tn_algorithm tn_product_algorithms[];
+
 #endif

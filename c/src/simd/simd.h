@@ -37,6 +37,12 @@
 #include "simd/portable.h"
 #endif
 
+/* A partial load that costs nothing extra where `lanes` is the constant TN_LANES. */
+TN_ALWAYS_INLINE tn_vf tn_vf_load_lanes(const float *source, int64_t lanes) {
+    return __builtin_constant_p(lanes) && lanes == TN_LANES ? tn_vf_load(source)
+                                                            : tn_vf_load_partial(source, lanes);
+}
+
 static inline tn_vf tn_vf_neg(tn_vf v) {
     return tn_vf_sub(tn_vf_splat(-0.0F), v);
 }

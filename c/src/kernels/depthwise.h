@@ -1,0 +1,27 @@
+/* Two-dimensional convolution with one filter per channel, on channels-last images. */
+#ifndef TN_KERNELS_DEPTHWISE_H
+#define TN_KERNELS_DEPTHWISE_H
+
+#include "kernels/activation.h"
+#include "kernels/dispatch.h"
+#include "kernels/window.h"
+
+typedef struct tn_depthwise {
+    tn_window window; /* its first axis has size 1 */
+    int64_t channels;
+    const float *x;
+    const float *weights;  /* the channels of each tap in turn */
+    const float *bias;     /* or null */
+    const float *residual; /* laid out like y; or null */
+    float *y;
+    tn_activation activation;
+} tn_depthwise;
+
+typedef struct tn_depthwise_kernels {
+    /* Computes output rows, counted through all the images. */
+    void (*rows)(const tn_depthwise *job, int64_t begin, int64_t end);
+} tn_depthwise_kernels;
+
+TN_DECLARE_KERNELS(depthwise)
+
+#endif

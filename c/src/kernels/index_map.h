@@ -1,0 +1,39 @@
+/* The offset of the i-th item of a strided array with several axes. */
+#ifndef TN_KERNELS_INDEX_MAP_H
+#define TN_KERNELS_INDEX_MAP_H
+
+#include "tenon/tensor.h"
+
+/* The last axis varies fastest. A zeroed one maps everything to 0. */
+typedef struct tn_index_map {
+    int rank;
+    int64_t sizes[TN_MAX_RANK];
+    int64_t strides[TN_MAX_RANK];
+} tn_index_map;
+
+/* Adds a faster axis, merging it with the last one if their strides allow. */
+static inline void tn_index_map_append(tn_index_map *map, int64_t size, int64_t stride) {
+    if (size == 1) {
+        return;
+    }
+    if (map->rank == 0 || map->strides[map->rank - 1] != size * stride) {
+        map->sizes[map->rank++] = 1;
+    }
+    map->sizes[map->rank - 1] *= size;
+    map->strides[map->rank - 1] = stride;
+}
+
+static inline tn_index_map tn_index_map_linear(int64_t size, int64_t stride) {
+    return (tn_index_map){1, {size}, {stride}};
+}
+
+static inline int64_t tn_index_map_offset(const tn_index_map *map, int64_t index) {
+    int64_t offset = 0;
+    for (int axis = map->rank - 1; axis > 0; axis--) {
+        offset += index % map->sizes[axis] * map->strides[axis];
+        index /= map->sizes[axis];
+    }
+    return offset + index * map->strides[0];
+}
+
+#endif

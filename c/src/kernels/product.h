@@ -1,0 +1,47 @@
+/* The one matrix-product driver, under MatMul, convolution and attention. */
+#ifndef TN_KERNELS_PRODUCT_H
+#define TN_KERNELS_PRODUCT_H
+
+#include "base/parallel.h"
+#include "kernels/index_map.h"
+#include "kernels/tile.h"
+
+/* For each of `batch` items, c = activation(bias + a . b + residual). The order of each sum depends
+ * only on `segments` and `depth`, so results do not change with the threads. */
+typedef struct tn_product {
+    int64_t batch;
+    int64_t rows;
+    int64_t columns;
+
+    /* a is read where it lies. Each row is `segments` runs of `depth` elements, which is how a
+     * convolution sees the pixels under its window. One segment needs no offsets. */
+    const float *a;
+    tn_index_map a_batch;
+    tn_index_map a_rows;
+    int64_t depth;
+    int64_t segments;
+    const int64_t *segment_offsets;
+
+    const float *b; /* packed, with segments * depth rows */
+    tn_index_map b_batch;
+    bool b_is_cached; /* it was just written, so that prefetching would not help */
+
+    float *c;
+    int64_t c_batch_stride;
+    int64_t c_row_stride;
+    const float *bias;     /* one per column, for each item in turn; or null */
+    const float *residual; /* laid out like c, which it may be; or null */
+    tn_activation activation;
+} tn_product;
+
+/* `threads` may be null. */
+void tn_product_run(const tn_threads *threads, const tn_product *product);
+
+/* The floats that a packed matrix takes. */
+int64_t tn_packed_size(int64_t rows, int64_t columns);
+
+/* As tn_tile_kernels.pack, on several threads if it is large. */
+void tn_pack_matrix(const tn_threads *threads, float *packed, int64_t packed_rows,
+                    int64_t first_row, const tn_pack_source *source);
+
+#endif

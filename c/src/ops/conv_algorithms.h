@@ -1,0 +1,25 @@
+/* The CPU's algorithms for Conv and FusedConv, each in a file of its name. Their `prepare` hooks
+ * allocate their own state. */
+#ifndef TN_OPS_CONV_ALGORITHMS_H
+#define TN_OPS_CONV_ALGORITHMS_H
+
+#include "ops/conv.h"
+
+bool tn_conv_depthwise_usable(const tn_call *call);
+tn_status tn_conv_depthwise_prepare(tn_call *call);
+tn_status tn_conv_depthwise_run(const tn_call *call);
+
+/* Whether some shapes would make one of the Winograd algorithms the default. */
+bool tn_conv_winograd_fits(const tn_call *call);
+bool tn_conv_winograd4_usable(const tn_call *call);
+bool tn_conv_winograd2_usable(const tn_call *call);
+tn_status tn_conv_winograd4_prepare(tn_call *call);
+tn_status tn_conv_winograd2_prepare(tn_call *call);
+tn_status tn_conv_winograd_run(const tn_call *call);
+
+bool tn_conv_direct_usable(const tn_call *call);
+tn_status tn_conv_direct_pack(tn_call *call, uint32_t *replaced);
+tn_status tn_conv_direct_prepare(tn_call *call);
+tn_status tn_conv_direct_run(const tn_call *call);
+
+#endif

@@ -1,0 +1,49 @@
+/* Convolution with one filter per channel, in one or two dimensions. */
+#include "kernels/depthwise.h"
+#include "ops/conv_algorithms.h"
+
+/* Multiplications that are worth a task. */
+#define GRAIN (1 << 16)
+
+bool tn_conv_depthwise_usable(const tn_call *call) {
+    const tn_tensor_desc *w = &call->inputs[1];
+    int64_t groups = ((const tn_conv_params *)call->params)->group;
+    return w->dtype == TN_F32 && w->rank <= 4 && groups > 1 && w->shape[0] == groups &&
+           w->shape[1] == 1;
+}
+
+tn_status tn_conv_depthwise_prepare(tn_call *call) {
+    tn_depthwise *job = call->state = tn_region_allocate(call->region, 1, sizeof *job);
+    if (!job) {
+        return TN_OUT_OF_MEMORY;
+    }
+    tn_tensor_desc *w = &call->inputs[1];
+    job->window = tn_conv_window(call);
+    job->channels = w->shape[0];
+    job->activation = ((const tn_conv_params *)call->params)->activation;
+    tn_conv_require_layouts(call);
+    tn_desc_set_channels_last(&call->inputs[0]);
+    w->strides[0] = 1;
+    for (int axis = 1; axis < w->rank; axis++) {
+        w->strides[axis] = job->channels * tn_desc_extent(w, axis + 1, w->rank);
+    }
+    return TN_OK;
+}
+
+static void run_rows(void *job, int64_t begin, int64_t end, size_t thread) {
+    (void)thread;
+    tn_select_depthwise_kernels()->rows(job, begin, end);
+}
+
+tn_status tn_conv_depthwise_run(const tn_call *call) {
+    tn_depthwise *job = call->state;
+    job->x = call->inputs[0].data;
+    job->weights = call->inputs[1].data;
+    job->bias = tn_call_input_data(call, TN_CONV_BIAS);
+    job->residual = tn_call_input_data(call, TN_CONV_RESIDUAL);
+    job->y = call->outputs[0].data;
+    tn_parallel_ranges(call->threads, call->outputs[0].shape[0] * job->window.output[1],
+                       GRAIN / tn_desc_count(&call->inputs[1]) / job->window.output[2], run_rows,
+                       job);
+    return TN_OK;
+}

@@ -1,0 +1,265 @@
+/* 3 x 3 convolution with fewer multiplications. A chunk of tiles is transformed, multiplied by the
+ * transformed filters at each point, and transformed back, while it is in the cache. */
+#include "base/checked.h"
+#include "kernels/product.h"
+#include "kernels/winograd.h"
+#include "ops/conv_algorithms.h"
+#include "ops/packed_weights.h"
+
+#define MIN_CHANNELS 16
+#define TAPS 9
+/* Filters are transformed in pieces of this many input channels. */
+#define FILTER_ROWS 8
+#define MAX_PANEL_WIDTH 64
+
+typedef struct winograd_state {
+    int size;
+    int points;
+    tn_window window;
+    tn_packed_input weights;
+    int64_t tile_columns;
+    int64_t image_tiles;
+    int64_t tiles;
+    int64_t chunks;
+    bool chunk_per_thread; /* otherwise all threads share each chunk */
+    /* For the input and the output: the channels, padded; the floats from one point to the next. */
+    int64_t row_floats[2];
+    int64_t point_stride[2];
+    size_t buffers_offset;
+    const float *zeros;
+} winograd_state;
+
+bool tn_conv_winograd_fits(const tn_call *call) {
+    const tn_conv_params *params = call->params;
+    const tn_tensor_desc *w = &call->inputs[1];
+    bool fits = call->constants && call->constants[1] && w->dtype == TN_F32 && w->rank == 4 &&
+                params->group == 1 && w->shape[0] >= MIN_CHANNELS && w->shape[1] >= MIN_CHANNELS;
+    for (int axis = 0; fits && axis < 2; axis++) {
+        fits = w->shape[2 + axis] == 3 && params->window.strides[axis] == 1 &&
+               params->window.dilations[axis] == 1;
+    }
+    return fits;
+}
+
+static int64_t tile_count(const tn_tensor_desc *y, int size) {
+    return y->shape[0] * tn_ceil_div(y->shape[2], size) * tn_ceil_div(y->shape[3], size);
+}
+
+/* The time per pair of channels, in multiplications. Size 1 stands for the direct algorithm. */
+static double cost(const tn_call *call, int size) {
+    /* Fetching a weight from main memory takes as long as this many multiplications by it, and the
+     * two overlap in part. Transforming a value takes as long as TRANSFORM. */
+    const double FETCH = 12;
+    const double TRANSFORM = 12;
+    const int64_t *filter = call->inputs[1].shape;
+    double rows = (double)tile_count(&call->outputs[0], size);
+    double per_weight = rows > FETCH ? rows + FETCH / 2 : FETCH + rows / 2;
+    if (size > 1) {
+        per_weight += rows * TRANSFORM * (1.0 / (double)filter[0] + 1.0 / (double)filter[1]);
+    }
+    return (size + 2) * (size + 2) * per_weight;
+}
+
+static bool is_cheapest(const tn_call *call, int size) {
+    return tn_conv_winograd_fits(call) && cost(call, size) < cost(call, 1) &&
+           cost(call, size) <= cost(call, 6 - size);
+}
+
+bool tn_conv_winograd4_usable(const tn_call *call) {
+    return is_cheapest(call, 4);
+}
+
+bool tn_conv_winograd2_usable(const tn_call *call) {
+    return is_cheapest(call, 2);
+}
+
+typedef struct filter_job {
+    const tn_tensor_desc *w;
+    int size;
+    float *packed;
+} filter_job;
+
+/* Packs each tap of a piece of one panel, and transforms the taps into that piece of each point's
+ * matrix. */
+static void transform_panel(void *argument, size_t panel, size_t thread) {
+    (void)thread;
+    const filter_job *job = argument;
+    const tn_tensor_desc *w = job->w;
+    const tn_tile_kernels *tile = tn_select_tile_kernels();
+    int64_t depth = w->shape[1];
+    int64_t column = (int64_t)panel * tile->panel_width;
+    tn_pack_source source = {.columns = tn_min(tile->panel_width, w->shape[0] - column),
+                             .row_stride = w->strides[1],
+                             .column_stride = w->strides[0],
+                             .scale = 1.0F};
+    int64_t width = tn_packed_size(1, source.columns);
+    float taps[TAPS][FILTER_ROWS * MAX_PANEL_WIDTH];
+    for (int64_t row = 0; row < depth; row += FILTER_ROWS) {
+        source.rows = tn_min(FILTER_ROWS, depth - row);
+        for (int tap = 0; tap < TAPS; tap++) {
+            source.data =
+                (const float *)w->data + column * w->strides[0] + row * w->strides[1] + tap;
+            tile->pack(taps[tap], source.rows, 0, &source);
+        }
+        tn_select_winograd_kernels()->filter(
+            job->size, source.rows * width, (const float *)taps, sizeof taps[0] / sizeof(float),
+            job->packed + column * depth + row * width, tn_packed_size(depth, w->shape[0]));
+    }
+}
+
+static void fill_weights(void *destination, const void *argument) {
+    const tn_call *call = argument;
+    filter_job job = {&call->inputs[1], ((const winograd_state *)call->state)->size, destination};
+    int64_t panels = tn_ceil_div(job.w->shape[0], tn_select_tile_kernels()->panel_width);
+    tn_parallel_for(call->threads, (size_t)panels, transform_panel, &job);
+}
+
+static int64_t buffer_floats(const winograd_state *state) {
+    return state->points * (state->point_stride[0] + state->point_stride[1]);
+}
+
+static void cut_into_chunks(const tn_call *call, winograd_state *state) {
+    const int64_t *filter = call->inputs[1].shape;
+    int64_t threads = (int64_t)call->threads->count;
+    /* The larger the filters, the further away they are, and the more tiles must share a pass. */
+    int64_t chunk = tn_min(96, tn_max(24, filter[0] * filter[1] / 256));
+    state->chunks = tn_ceil_div(state->tiles, chunk);
+    state->chunk_per_thread = state->chunks >= 2 * threads;
+    if (state->chunk_per_thread) {
+        state->chunks = tn_round_up(state->chunks, threads);
+    }
+    chunk = tn_ceil_div(state->tiles, state->chunks);
+    for (int side = 0; side < 2; side++) {
+        state->row_floats[side] = tn_round_up(filter[1 - side], 16);
+        /* An odd number of cache lines, so that a tile's points fall into different cache sets. */
+        state->point_stride[side] = (chunk * state->row_floats[side] / 16 | 1) * 16;
+    }
+}
+
+static tn_status prepare(tn_call *call, int size) {
+    const int64_t *filter = call->inputs[1].shape;
+    winograd_state *state = call->state = tn_region_allocate(call->region, 1, sizeof *state);
+    const float *zeros = tn_region_allocate(call->region, (size_t)filter[1], sizeof(float));
+    if (!state || !zeros) {
+        return TN_OUT_OF_MEMORY;
+    }
+    const tn_tensor_desc *y = &call->outputs[0];
+    *state = (winograd_state){.size = size,
+                              .points = (size + 2) * (size + 2),
+                              .window = tn_conv_window(call),
+                              .tile_columns = tn_ceil_div(y->shape[3], size),
+                              .image_tiles = tile_count(y, size) / y->shape[0],
+                              .tiles = tile_count(y, size),
+                              .zeros = zeros};
+    tn_conv_require_layouts(call);
+    tn_desc_set_channels_last(&call->inputs[0]);
+    cut_into_chunks(call, state);
+    int64_t buffers = state->chunk_per_thread ? (int64_t)call->threads->count : 1;
+    state->buffers_offset = tn_reserve_floats(call, buffers * buffer_floats(state));
+    tn_packed_form form = {"winograd", size, state->points * tn_packed_size(filter[1], filter[0]),
+                           fill_weights};
+    return tn_packed_input_prepare(call, 1, &form, &state->weights);
+}
+
+tn_status tn_conv_winograd4_prepare(tn_call *call) {
+    return prepare(call, 4);
+}
+
+tn_status tn_conv_winograd2_prepare(tn_call *call) {
+    return prepare(call, 2);
+}
+
+typedef struct chunk {
+    const tn_call *call;
+    int64_t first_tile;
+    float *buffers[2];
+} chunk;
+
+/* Locates tile `index` of a chunk in the input, which is side 0, or in the output. */
+static void locate_tile(const chunk *work, int side, int64_t index, tn_winograd_tile *tile) {
+    const winograd_state *state = work->call->state;
+    const tn_window *window = &state->window;
+    const int64_t *extent = side == 0 ? window->input : window->output;
+    int span = side == 0 ? state->size + 2 : state->size;
+    int64_t image = (work->first_tile + index) / state->image_tiles;
+    int64_t within = (work->first_tile + index) % state->image_tiles;
+    int64_t top = within / state->tile_columns * state->size - (side ? 0 : window->pads_begin[1]);
+    int64_t left = within % state->tile_columns * state->size - (side ? 0 : window->pads_begin[2]);
+    int64_t channels = work->call->inputs[1].shape[1 - side];
+    tile->size = state->size;
+    tile->channels = channels;
+    tile->points = work->buffers[side] + index * state->row_floats[side];
+    tile->point_stride = state->point_stride[side];
+    int64_t *pixel = tile->pixels;
+    for (int64_t row = top; row < top + span; row++) {
+        bool row_inside = row >= 0 && row < extent[1];
+        for (int64_t column = left; column < left + span; column++) {
+            *pixel++ = row_inside && column >= 0 && column < extent[2]
+                           ? ((image * extent[1] + row) * extent[2] + column) * channels
+                           : -1;
+        }
+    }
+}
+
+static void transform_inputs(void *argument, int64_t begin, int64_t end, size_t thread) {
+    (void)thread;
+    const chunk *work = argument;
+    const winograd_state *state = work->call->state;
+    for (int64_t index = begin; index < end; index++) {
+        tn_winograd_tile tile;
+        locate_tile(work, 0, index, &tile);
+        tn_select_winograd_kernels()->input(&tile, work->call->inputs[0].data, state->zeros);
+    }
+}
+
+static void transform_outputs(void *argument, int64_t begin, int64_t end, size_t thread) {
+    (void)thread;
+    const chunk *work = argument;
+    const tn_call *call = work->call;
+    tn_winograd_output output = {call->outputs[0].data, tn_call_input_data(call, TN_CONV_BIAS),
+                                 tn_call_input_data(call, TN_CONV_RESIDUAL),
+                                 ((const tn_conv_params *)call->params)->activation};
+    for (int64_t index = begin; index < end; index++) {
+        tn_winograd_tile tile;
+        locate_tile(work, 1, index, &tile);
+        tn_select_winograd_kernels()->output(&tile, &output);
+    }
+}
+
+static void run_chunk(void *argument, size_t index, size_t thread) {
+    const tn_call *call = argument;
+    const winograd_state *state = call->state;
+    const int64_t *filter = call->inputs[1].shape;
+    const tn_threads *threads = state->chunk_per_thread ? NULL : call->threads;
+    float *buffer =
+        tn_workspace_floats(call, state->buffers_offset) + (int64_t)thread * buffer_floats(state);
+    chunk work = {call,
+                  tn_part_start(state->tiles, state->chunks, (int64_t)index),
+                  {buffer, buffer + state->points * state->point_stride[0]}};
+    int64_t tiles =
+        tn_part_start(state->tiles, state->chunks, (int64_t)index + 1) - work.first_tile;
+    tn_product product = {
+        .batch = state->points,
+        .rows = tiles,
+        .columns = filter[0],
+        .a = work.buffers[0],
+        .a_batch = tn_index_map_linear(state->points, state->point_stride[0]),
+        .a_rows = tn_index_map_linear(tiles, state->row_floats[0]),
+        .depth = filter[1],
+        .segments = 1,
+        .b = state->weights.weights,
+        .b_batch = tn_index_map_linear(state->points, tn_packed_size(filter[1], filter[0])),
+        .c = work.buffers[1],
+        .c_batch_stride = state->point_stride[1],
+        .c_row_stride = state->row_floats[1]};
+    tn_parallel_ranges(threads, tiles, 1, transform_inputs, &work);
+    tn_product_run(threads, &product);
+    tn_parallel_ranges(threads, tiles, 1, transform_outputs, &work);
+}
+
+tn_status tn_conv_winograd_run(const tn_call *call) {
+    const winograd_state *state = call->state;
+    tn_parallel_for(state->chunk_per_thread ? call->threads : NULL, (size_t)state->chunks,
+                    run_chunk, (void *)call);
+    return TN_OK;
+}

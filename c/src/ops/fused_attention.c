@@ -1,0 +1,206 @@
+/* A task packs the keys and values of one head, and then takes a few queries at a time through both
+ * products, so that the scores never leave the cache and memory is linear in the sequence. */
+#include "ops/fused_attention.h"
+
+#include "kernels/attention.h"
+#include "kernels/product.h"
+#include "ops/checks.h"
+#include "ops/packed_weights.h"
+#include "ops/registry.h"
+#include "tensor/convert.h"
+#include "tensor/indexing.h"
+
+#define BLOCK_ROWS 24
+
+typedef struct attention_state {
+    float scale;
+    int64_t parts; /* tasks per head */
+    int64_t score_stride;
+    /* Floats in a thread's share of the workspace: the keys, the values and then the scores. */
+    int64_t key_floats;
+    int64_t value_floats;
+    int64_t thread_floats;
+} attention_state;
+
+static bool accepts(const tn_call *call) {
+    const tn_tensor_desc *q = &call->inputs[0];
+    const tn_tensor_desc *keys = &call->inputs[1];
+    const tn_tensor_desc *v = &call->inputs[2];
+    if (q->rank != 4 || keys->rank != 4 || v->rank != 4 || q->shape[3] != keys->shape[2] ||
+        keys->shape[3] != v->shape[2] || tn_desc_count(keys) == 0) {
+        return false;
+    }
+    for (int axis = 0; axis < 2; axis++) {
+        if (keys->shape[axis] != q->shape[axis] || v->shape[axis] != q->shape[axis]) {
+            return false;
+        }
+    }
+    for (size_t i = TN_ATTENTION_FIRST_FACTOR; i < call->input_count; i++) {
+        const tn_tensor_desc *factor = &call->inputs[i];
+        if (!factor->data || factor->rank > 4 || tn_desc_count(factor) != 1) {
+            return false;
+        }
+    }
+    if (!tn_call_has_input(call, TN_ATTENTION_MASK)) {
+        return true;
+    }
+    const tn_tensor_desc *mask = &call->inputs[TN_ATTENTION_MASK];
+    tn_tensor_desc scores = *q;
+    scores.shape[3] = keys->shape[3];
+    return mask->rank > 0 && mask->shape[mask->rank - 1] == scores.shape[3] &&
+           tn_require_broadcast(mask, &scores) == TN_OK;
+}
+
+static tn_status infer_shapes(tn_call *call) {
+    tn_copy_shape(&call->outputs[0], &call->inputs[0]);
+    call->outputs[0].shape[3] = call->inputs[2].shape[3];
+    return TN_OK;
+}
+
+float tn_attention_take_scale(tn_call *call) {
+    double scale = ((const tn_attention_params *)call->params)->scale;
+    for (size_t i = TN_ATTENTION_FIRST_FACTOR; i < call->input_count; i++) {
+        scale *= tn_read_double(&call->inputs[i]);
+        call->inputs[i].dtype = TN_DTYPE_UNDEFINED;
+    }
+    return (float)scale;
+}
+
+static void require_unit_last_stride(tn_tensor_desc *desc) {
+    if (desc->strides[desc->rank - 1] != 1) {
+        tn_desc_set_contiguous(desc);
+    }
+}
+
+static tn_status prepare(tn_call *call) {
+    attention_state *state = call->state;
+    tn_tensor_desc *q = &call->inputs[0];
+    tn_tensor_desc *y = &call->outputs[0];
+    require_unit_last_stride(q);
+    if (tn_call_has_input(call, TN_ATTENTION_MASK)) {
+        require_unit_last_stride(&call->inputs[TN_ATTENTION_MASK]);
+    }
+    /* Heads side by side, so that the Transpose and the Reshape that merge them are views. */
+    y->strides[1] = y->shape[3];
+    y->strides[2] = y->shape[1] * y->shape[3];
+    int64_t length = call->inputs[1].shape[3];
+    int64_t threads = (int64_t)call->threads->count;
+    state->scale = tn_attention_take_scale(call);
+    state->parts = tn_min(tn_ceil_div(threads > 1 ? 4 * threads : 1, q->shape[0] * q->shape[1]),
+                          tn_ceil_div(q->shape[2], 2 * (int64_t)BLOCK_ROWS));
+    /* An odd number of cache lines, so that the rows fall into different cache sets. */
+    state->score_stride = (tn_ceil_div(length, 16) | 1) * 16;
+    state->key_floats = tn_round_up(tn_packed_size(q->shape[3], length), 16);
+    state->value_floats = tn_round_up(tn_packed_size(length, y->shape[3]), 16);
+    state->thread_floats =
+        state->key_floats + state->value_floats + BLOCK_ROWS * state->score_stride;
+    tn_reserve_floats(call, threads * state->thread_floats);
+    return TN_OK;
+}
+
+static float *head_data(const tn_tensor_desc *desc, int64_t head) {
+    return (float *)desc->data + tn_desc_offset(desc, 0, 2, head);
+}
+
+static void pack_head(float *packed, const tn_tensor_desc *desc, int64_t head, float scale) {
+    tn_pack_source source = {head_data(desc, head), desc->shape[2],   desc->shape[3],
+                             desc->strides[2],      desc->strides[3], scale};
+    tn_pack_matrix(NULL, packed, source.rows, 0, &source);
+}
+
+static void run_task(void *argument, size_t index, size_t thread) {
+    const tn_call *call = argument;
+    const attention_state *state = call->state;
+    const tn_tensor_desc *q = &call->inputs[0];
+    const tn_tensor_desc *y = &call->outputs[0];
+    int64_t length = call->inputs[1].shape[3];
+    int64_t head = (int64_t)index / state->parts;
+    int64_t part = (int64_t)index % state->parts;
+    float *keys = (float *)call->workspace + (int64_t)thread * state->thread_floats;
+    float *values = keys + state->key_floats;
+    float *scores = values + state->value_floats;
+    pack_head(keys, &call->inputs[1], head, state->scale);
+    pack_head(values, &call->inputs[2], head, 1.0F);
+
+    tn_product first = {.batch = 1,
+                        .columns = length,
+                        .a_rows = tn_index_map_linear(BLOCK_ROWS, q->strides[2]),
+                        .depth = q->shape[3],
+                        .segments = 1,
+                        .b = keys,
+                        .b_is_cached = true,
+                        .c = scores,
+                        .c_row_stride = state->score_stride};
+    tn_product second = {.batch = 1,
+                         .columns = y->shape[3],
+                         .a = scores,
+                         .a_rows = tn_index_map_linear(BLOCK_ROWS, state->score_stride),
+                         .depth = length,
+                         .segments = 1,
+                         .b = values,
+                         .b_is_cached = true,
+                         .c_row_stride = y->strides[2]};
+    tn_attention_rows block = {.scores = scores,
+                               .count = length,
+                               .stride = state->score_stride,
+                               .nan_to_zero =
+                                   ((const tn_attention_params *)call->params)->nan_to_zero};
+    const float *mask = NULL;
+    if (tn_call_has_input(call, TN_ATTENTION_MASK)) {
+        tn_tensor_desc like = *q;
+        like.shape[3] = length;
+        tn_tensor_desc whole = tn_desc_broadcast(&call->inputs[TN_ATTENTION_MASK], &like);
+        mask = head_data(&whole, head);
+        block.mask_stride = whole.strides[2];
+    }
+    const tn_attention_kernels *kernels = tn_select_attention_kernels();
+    int64_t end = tn_part_start(q->shape[2], state->parts, part + 1);
+    for (int64_t row = tn_part_start(q->shape[2], state->parts, part); row < end;
+         row += BLOCK_ROWS) {
+        float factors[BLOCK_ROWS];
+        first.rows = second.rows = block.rows = tn_min(BLOCK_ROWS, end - row);
+        first.a = head_data(q, head) + row * q->strides[2];
+        block.mask = mask ? mask + row * block.mask_stride : NULL;
+        second.c = head_data(y, head) + row * y->strides[2];
+        tn_product_run(NULL, &first);
+        kernels->weigh(&block, factors);
+        tn_product_run(NULL, &second);
+        kernels->scale(second.c, block.rows, second.columns, second.c_row_stride, factors);
+    }
+}
+
+static tn_status run(const tn_call *call) {
+    const attention_state *state = call->state;
+    int64_t tasks = tn_desc_extent(&call->inputs[0], 0, 2) * state->parts;
+    tn_parallel_for(call->threads, (size_t)tasks, run_task, (void *)call);
+    return TN_OK;
+}
+
+static bool is_f32(const tn_call *call) {
+    return call->inputs[0].dtype == TN_F32;
+}
+
+static const tn_algorithm algorithms[] = {
+    {.name = "tiled",
+     .flags = TN_ALGORITHM_STRIDED,
+     .state_size = sizeof(attention_state),
+     .usable = is_f32,
+     .prepare = prepare,
+     .run = run},
+    {0},
+};
+
+const tn_op tn_fused_attention_ops[] = {
+    {.name = "FusedAttention",
+     .domain = "tenon",
+     .flags = TN_OP_INTERNAL,
+     .min_inputs = 3,
+     .max_inputs = TN_VARIADIC,
+     .params_size = sizeof(tn_attention_params),
+     .infer_shapes = infer_shapes,
+     .accepts = accepts,
+     .algorithms = algorithms},
+    {0},
+};
+
+const tn_op *const tn_fused_attention_op = &tn_fused_attention_ops[0];
