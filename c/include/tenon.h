@@ -2,8 +2,13 @@
 #ifndef TENON_H
 #define TENON_H
 
+#include "tenon/async.h"
 #include "tenon/callback.h"
+#include "tenon/context.h"
+#include "tenon/custom_op.h"
 #include "tenon/device.h"
+#include "tenon/dispatcher.h"
+#include "tenon/dlpack.h"
 #include "tenon/dtype.h"
 #include "tenon/graph.h"
 #include "tenon/library.h"

@@ -22,7 +22,7 @@ typedef struct tn_device {
 /* Describes memory and owns nothing. */
 typedef struct tn_tensor_desc {
     tn_device device;
-    void *stream; /* the device's own handle; null is its default stream */
+    void *stream; /* the device's own handle, on the CPU a tn_dispatcher; null is the default */
     tn_dtype dtype;
     int32_t rank;
     void *data; /* the element at index 0 on every axis */
@@ -74,18 +74,20 @@ TN_API tn_status tn_tensor_wrap(const tn_tensor_desc *memory, bool read_only,
 
 TN_API void tn_tensor_retain(tn_tensor *tensor);
 
-/* Drops one reference. Null is ignored. */
+/* Drops one reference. Null is ignored. If that ends the life of adopted or host memory, it first
+ * waits for the tensor's stream, and for copies of that memory that are queued on other streams. */
 TN_API void tn_tensor_release(tn_tensor *tensor);
 
-/* Waits for the tensor's stream or, if `strong`, for its whole device. */
+/* Waits for the tensor's stream or, if `strong`, for its whole device, and for copies of its memory
+ * that are queued on other streams. */
 TN_API tn_status tn_tensor_sync(const tn_tensor *tensor, bool strong);
 
 /* Queues a copy on the tensor's stream. Types and shapes must match. The destination must stay
- * valid until the tensor has been synced. */
+ * valid until the tensor has been synced, which another tensor's memory does by itself. */
 TN_API tn_status tn_tensor_copy_to(const tn_tensor *tensor, const tn_tensor_desc *destination);
 
 /* Queues a copy on the tensor's stream. Types must match. The tensor takes the source's shape,
- * reallocating if needed. The source must stay valid until the tensor has been synced. */
+ * reallocating if needed. The source must stay valid in the same way. */
 TN_API tn_status tn_tensor_copy_from(tn_tensor *tensor, const tn_tensor_desc *source);
 
 /* Allocates for a new shape. Contents are not kept, and shares keep the old storage. */

@@ -27,6 +27,14 @@ void tn_error_keep_consuming(tn_callback_once callback);
 /* Macros, so that static analysis sees which status comes back. */
 #define TN_FAIL(status, ...) (tn_error_set(__VA_ARGS__), (status))
 
+/* Returns from the caller if a user's argument is null. */
+#define TN_REQUIRE(argument)                                                                       \
+    do {                                                                                           \
+        if (!(argument)) {                                                                         \
+            return TN_FAIL(TN_INVALID_ARGUMENT, "the argument '%s' is null", #argument);           \
+        }                                                                                          \
+    } while (0)
+
 /* Returns from the caller on failure. Only for callers that hold nothing to release. */
 #define TN_TRY(expression)                                                                         \
     do {                                                                                           \

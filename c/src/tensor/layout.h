@@ -21,6 +21,11 @@ tn_status tn_desc_check_shape(const tn_tensor_desc *desc);
  * the strides span no more than TN_MAX_TENSOR_BYTES. */
 tn_status tn_desc_check(const tn_tensor_desc *desc);
 
+/* A range of memory as a vector of u8. */
+static inline tn_tensor_desc tn_desc_of_bytes(tn_device device, const void *data, size_t bytes) {
+    return (tn_tensor_desc){device, NULL, TN_U8, 1, (void *)data, {(int64_t)bytes}, {1}};
+}
+
 int64_t tn_desc_count(const tn_tensor_desc *desc);
 size_t tn_desc_bytes(const tn_tensor_desc *desc);
 
@@ -40,6 +45,10 @@ bool tn_desc_is_contiguous(const tn_tensor_desc *desc);
 bool tn_desc_is_channels_last(const tn_tensor_desc *desc);
 /* Contiguous under some order of the axes. */
 bool tn_desc_is_dense(const tn_tensor_desc *desc);
+/* Both dense in one order, so that copying the bytes copies the elements. */
+static inline bool tn_desc_same_block(const tn_tensor_desc *a, const tn_tensor_desc *b) {
+    return tn_desc_same_strides(a, b) && tn_desc_is_dense(a);
+}
 /* False only if no two indices can name one element. */
 bool tn_desc_may_overlap_itself(const tn_tensor_desc *desc);
 
