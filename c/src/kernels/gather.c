@@ -10,26 +10,6 @@ enum {
     GRAIN_BYTES = 1 << 16
 };
 
-/* With a size that the compiler knows, a single element is a load and a store. */
-static inline void copy_block(char *to, const char *from, int64_t bytes) {
-    switch (bytes) {
-    case 1:
-        *to = *from;
-        break;
-    case 2:
-        memcpy(to, from, 2);
-        break;
-    case 4:
-        memcpy(to, from, 4);
-        break;
-    case 8:
-        memcpy(to, from, 8);
-        break;
-    default:
-        memcpy(to, from, (size_t)bytes);
-    }
-}
-
 static inline int64_t position(const tn_tensor_desc *indices, int64_t i, int64_t size) {
     int64_t index = tn_read_index(indices, i);
     return index < 0 ? index + size : index;
@@ -58,7 +38,7 @@ static void gather_blocks(void *argument, int64_t begin, int64_t end, size_t thr
         int64_t first = begin % count;
         int64_t last = tn_min(count, first + end - begin);
         for (int64_t i = first; i < last; i++, to += bytes) {
-            copy_block(to, from + position(job->indices, i, size) * step, bytes);
+            tn_copy_block(to, from + position(job->indices, i, size) * step, (size_t)bytes);
         }
         begin += last - first;
     }
@@ -110,7 +90,7 @@ static void gather_element_rows(void *argument, int64_t begin, int64_t end, size
         for (int64_t i = 0; i < length; i++) {
             int64_t offset =
                 i * base.strides[last] + position(job->indices, row * length + i, size) * step;
-            copy_block(to + i * element, from + offset * element, element);
+            tn_copy_block(to + i * element, from + offset * element, (size_t)element);
         }
     }
 }
@@ -137,8 +117,8 @@ static void gather_tuples(void *argument, int64_t begin, int64_t end, size_t thr
             int64_t size = x->shape[job->axis + i];
             block = block * size + position(job->indices, tuple * length + i, size);
         }
-        copy_block((char *)job->y->data + tuple * bytes, (const char *)x->data + block * bytes,
-                   bytes);
+        tn_copy_block((char *)job->y->data + tuple * bytes, (const char *)x->data + block * bytes,
+                      (size_t)bytes);
     }
 }
 

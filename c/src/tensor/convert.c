@@ -5,6 +5,7 @@
 #include "base/checked.h"
 #include "tensor/float16.h"
 #include "tensor/indexing.h"
+#include "tensor/iterate.h"
 #include "tensor/relayout.h"
 
 #include <math.h>
@@ -204,53 +205,32 @@ void tn_convert(tn_dtype to, void *destination, tn_dtype from, const void *sourc
     }
 }
 
-typedef struct conversion_job {
-    const tn_tensor_desc *destination;
-    const tn_tensor_desc *source;
-} conversion_job;
+enum {
+    DESTINATION,
+    SOURCE
+};
 
-static void convert_dense(void *argument, int64_t begin, int64_t end, size_t thread) {
-    (void)thread;
-    const conversion_job *job = argument;
-    tn_dtype to = job->destination->dtype;
-    tn_dtype from = job->source->dtype;
-    tn_convert(to, (char *)job->destination->data + (size_t)begin * tn_dtype_size(to), from,
-               (const char *)job->source->data + (size_t)begin * tn_dtype_size(from), end - begin);
-}
-
-/* `length` elements along the last axis, from the one that is `index` in logical order. */
-static tn_tensor_desc row_part(const tn_tensor_desc *desc, int64_t index, int64_t length) {
-    tn_tensor_desc part = {.dtype = desc->dtype, .rank = 1, .shape = {length}};
-    part.strides[0] = desc->strides[desc->rank - 1];
-    part.data = tn_desc_element(desc, tn_desc_offset(desc, 0, desc->rank, index));
-    return part;
-}
-
-static void convert_strided(void *argument, int64_t begin, int64_t end, size_t thread) {
-    (void)thread;
-    const conversion_job *job = argument;
-    int64_t row = job->source->shape[job->source->rank - 1];
-    int64_t buffers[2][BLOCK];
-    while (begin < end) {
-        int64_t length = tn_min(BLOCK, tn_min(end - begin, row - begin % row));
-        tn_tensor_desc from = row_part(job->source, begin, length);
-        tn_tensor_desc to = row_part(job->destination, begin, length);
-        tn_tensor_desc gathered = from;
-        tn_tensor_desc converted = to;
-        if (from.strides[0] != 1) {
-            gathered.data = buffers[0];
-            gathered.strides[0] = 1;
-            tn_relayout(NULL, &gathered, &from);
+/* Goes through buffers on the sides that have gaps or repeats. */
+static void convert_run(void *argument, char *const *data, const int64_t *steps, int64_t length) {
+    const tn_dtype *types = argument;
+    size_t to_size = tn_dtype_size(types[DESTINATION]);
+    size_t from_size = tn_dtype_size(types[SOURCE]);
+    bool scatter = steps[DESTINATION] != (int64_t)to_size;
+    bool gather = steps[SOURCE] != (int64_t)from_size;
+    tn_scalar buffers[2][BLOCK];
+    for (int64_t done = 0; done < length; done += BLOCK) {
+        int64_t count = tn_min(BLOCK, length - done);
+        char *destination = data[DESTINATION] + done * steps[DESTINATION];
+        char *source = data[SOURCE] + done * steps[SOURCE];
+        char *to = scatter ? (char *)buffers[DESTINATION] : destination;
+        char *from = gather ? (char *)buffers[SOURCE] : source;
+        for (int64_t i = 0; gather && i < count; i++) {
+            tn_copy_block(from + (size_t)i * from_size, source + i * steps[SOURCE], from_size);
         }
-        if (to.strides[0] != 1) {
-            converted.data = buffers[1];
-            converted.strides[0] = 1;
+        tn_convert(types[DESTINATION], to, types[SOURCE], from, count);
+        for (int64_t i = 0; scatter && i < count; i++) {
+            tn_copy_block(destination + i * steps[DESTINATION], to + (size_t)i * to_size, to_size);
         }
-        tn_convert(to.dtype, converted.data, from.dtype, gathered.data, length);
-        if (to.strides[0] != 1) {
-            tn_relayout(NULL, &to, &converted);
-        }
-        begin += length;
     }
 }
 
@@ -260,8 +240,9 @@ void tn_convert_tensor(const tn_threads *threads, const tn_tensor_desc *destinat
         tn_relayout(threads, destination, source);
         return;
     }
-    conversion_job job = {destination, source};
-    bool dense = tn_desc_same_strides(destination, source) && tn_desc_is_dense(destination);
-    tn_parallel_ranges(threads, tn_desc_count(source), GRAIN,
-                       dense ? convert_dense : convert_strided, &job);
+    tn_dtype types[] = {destination->dtype, source->dtype};
+    tn_iteration iteration;
+    tn_iteration_init(&iteration, (const tn_tensor_desc *[]){destination, source}, 2);
+    tn_iterate(threads, &iteration, (void *[]){destination->data, source->data}, GRAIN, convert_run,
+               types);
 }

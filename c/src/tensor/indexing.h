@@ -4,6 +4,8 @@
 
 #include "tensor/layout.h"
 
+#include <string.h>
+
 /* The address that is `offset` elements from the tensor's data. */
 static inline char *tn_desc_element(const tn_tensor_desc *desc, int64_t offset) {
     return (char *)desc->data + offset * (int64_t)tn_dtype_size(desc->dtype);
@@ -31,6 +33,26 @@ static inline int64_t tn_read_index(const tn_tensor_desc *desc, int64_t offset) 
 static inline void tn_desc_narrow(tn_tensor_desc *desc, int axis, int64_t start, int64_t length) {
     desc->data = tn_desc_element(desc, start * desc->strides[axis]);
     desc->shape[axis] = length;
+}
+
+/* With a size that the compiler knows, a single element is a load and a store. */
+static inline void tn_copy_block(char *to, const char *from, size_t bytes) {
+    switch (bytes) {
+    case 1:
+        *to = *from;
+        break;
+    case 2:
+        memcpy(to, from, 2);
+        break;
+    case 4:
+        memcpy(to, from, 4);
+        break;
+    case 8:
+        memcpy(to, from, 8);
+        break;
+    default:
+        memcpy(to, from, bytes);
+    }
 }
 
 #endif
