@@ -16,7 +16,7 @@ static const signature signatures[] = {
     SIGNATURE(0, "version https://git-lfs",
               "a Git LFS pointer; fetch the file with `git lfs pull`"),
     SIGNATURE(0, "PK\3\4", "a zip archive, perhaps a PyTorch checkpoint; unpack or export it"),
-    SIGNATURE(4, "\0\0\0\0{", "a safetensors file, which has no graph; export the model"),
+    SIGNATURE(3, "\0\0\0\0\0{", "a safetensors file, which has no graph; export the model"),
     SIGNATURE(0, "\x80\2", "a Python pickle, perhaps a PyTorch checkpoint; export the model"),
     SIGNATURE(0, "\x80\4", "a Python pickle; export the model"),
     SIGNATURE(0, "GGUF", "a GGUF file"),
