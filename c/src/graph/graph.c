@@ -63,7 +63,7 @@ void tn_graph_destroy(tn_graph *graph) {
             tn_constant_destroy(graph->values[i]->constant);
         }
     }
-    tn_callback_consume(&graph->release_custom_ops);
+    tn_error_keep_consuming(graph->release_custom_ops);
     tn_names_free(&graph->names);
     tn_names_free(&graph->output_names);
     tn_free(graph->consumers);

@@ -1,5 +1,6 @@
 #include "ops/builder.h"
 
+#include "ops/custom.h"
 #include "ops/registry.h"
 
 #include <string.h>
@@ -20,6 +21,10 @@ static const tn_op constant_op = {
         },
 };
 
+static void release_custom_ops(void *custom_ops) {
+    tn_custom_ops_release(custom_ops);
+}
+
 tn_status tn_builder_create(const tn_graph_options *options, tn_graph **graph) {
     tn_graph *made = NULL;
     TN_TRY(tn_graph_new(NULL, options->name, &made));
@@ -28,20 +33,31 @@ tn_status tn_builder_create(const tn_graph_options *options, tn_graph **graph) {
         tn_graph_destroy(made);
         return status;
     }
+    if (options->custom_ops) {
+        tn_custom_ops_retain(options->custom_ops);
+        made->custom_ops = options->custom_ops;
+        made->retain_custom_ops = tn_custom_ops_retain;
+        made->release_custom_ops = (tn_callback_once){release_custom_ops, options->custom_ops};
+    }
     *graph = made;
     return TN_OK;
 }
 
-static const tn_op *find_op(const char *domain, const char *op_type, int opset) {
+static const tn_op *find_op(const tn_graph *graph, const char *domain, const char *op_type,
+                            int opset) {
     if (!*domain && strcmp(op_type, constant_op.name) == 0) {
         return &constant_op;
     }
-    const tn_op *op = tn_op_find(domain, op_type, opset);
+    const tn_op *op = tn_custom_ops_find(graph->custom_ops, domain, op_type);
+    if (!op) {
+        op = tn_op_find(domain, op_type, opset);
+    }
     return op && !(op->flags & TN_OP_INTERNAL) ? op : NULL;
 }
 
 bool tn_builder_supports(const tn_graph *graph, const char *domain, const char *op_type) {
-    return find_op(tn_domain_normalize(domain), op_type, tn_graph_opset(graph, domain)) != NULL;
+    return find_op(graph, tn_domain_normalize(domain), op_type, tn_graph_opset(graph, domain)) !=
+           NULL;
 }
 
 static tn_status describe_constant(int opset, const tn_node_info *info, tn_tensor_desc *contents) {
@@ -93,7 +109,7 @@ tn_status tn_builder_add_node(tn_graph *graph, const tn_node_info *info, tn_valu
         return TN_FAIL(TN_INVALID_MODEL, "the operator %s needs an opset for its domain '%s'",
                        info->op_type, shown);
     }
-    const tn_op *op = find_op(domain, info->op_type, opset);
+    const tn_op *op = find_op(graph, domain, info->op_type, opset);
     if (!op) {
         return TN_FAIL(TN_UNSUPPORTED, "unsupported operator: %s (%s, opset %d)", info->op_type,
                        shown, opset);
