@@ -1,0 +1,115 @@
+/* What the files of the extension share. All calls need the GIL. Those that fail set an exception
+ * and return null or false. */
+#ifndef TN_PYTHON_EXTENSION_H
+#define TN_PYTHON_EXTENSION_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "tenon.h"
+
+/* Runs a statement, which must not touch Python objects, while other Python threads go on. */
+#define TN_WITHOUT_GIL(statement)                                                                  \
+    do {                                                                                           \
+        PyThreadState *saved_thread = PyEval_SaveThread();                                         \
+        statement;                                                                                 \
+        PyEval_RestoreThread(saved_thread);                                                        \
+    } while (0)
+
+#define TN_KEYWORD_METHOD(name, function, doc)                                                     \
+    {name, (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS, doc}
+
+/* errors.c */
+
+extern PyObject *tn_py_error;          /* tenon.Error */
+extern PyObject *tn_py_exchange_error; /* a tenon.Error that is also a BufferError */
+
+bool tn_py_add_errors(PyObject *module);
+
+/* Raises `type`, one of the two above, with a message in the format of PyUnicode_FromFormat. */
+PyObject *tn_py_raise(PyObject *type, tn_status status, const char *format, ...);
+
+/* Unless the status is TN_OK, raises `type` with the library's message. */
+bool tn_py_check(PyObject *type, tn_status status);
+
+/* convert.c */
+
+/* Text from a model, which need not be valid UTF-8. */
+PyObject *tn_py_text(const char *text);
+
+/* The UTF-8 of a str, valid as long as it. `role` says what it is, for errors. */
+const char *tn_py_name(PyObject *name, const char *role);
+
+PyObject *tn_py_integers(const int64_t *values, int32_t count);
+PyObject *tn_py_device_name(tn_device device);
+
+/* A tuple of make(&items[i]), for an array with elements of `item_size` bytes. */
+PyObject *tn_py_tuple(const void *items, size_t count, size_t item_size,
+                      PyObject *(*make)(const void *item));
+
+/* Makes a named tuple of the fields in a plain one, which it takes over and which may be null. */
+PyObject *tn_py_record(PyTypeObject *type, PyObject *fields);
+
+/* tensor.c */
+
+typedef struct tn_py_tensor {
+    PyObject base;
+    tn_tensor *tensor; /* never changed */
+} tn_py_tensor;
+
+extern PyTypeObject *tn_py_tensor_type;
+
+bool tn_py_add_tensor(PyObject *module);
+
+/* Takes over the reference, also on failure. */
+PyObject *tn_py_tensor_wrap(tn_tensor *tensor);
+
+/* Drops a reference, which may run another library's deleter. A pending exception is kept. */
+void tn_py_tensor_release(tn_tensor *tensor);
+
+/* A finished, contiguous copy on a device. Failures raise `error`. */
+tn_tensor *tn_py_tensor_copy(const tn_tensor *source, tn_device device, PyObject *error);
+
+static inline tn_tensor *tn_py_tensor_of(PyObject *self) {
+    return ((tn_py_tensor *)self)->tensor;
+}
+
+/* buffer.c: the buffer protocol, and Tensor.__array__ */
+
+int tn_py_get_buffer(PyObject *self, Py_buffer *view, int flags);
+void tn_py_release_buffer(PyObject *self, Py_buffer *view);
+PyObject *tn_py_to_array(PyObject *self, PyObject *arguments, PyObject *keywords);
+
+/* Describes a buffer that was requested with PyBUF_RECORDS_RO, as the input `name`. */
+bool tn_py_describe_buffer(const Py_buffer *view, const char *name, tn_tensor_desc *desc);
+
+/* dlpack.c */
+
+/* Takes over the memory of an object that has __dlpack__. */
+tn_tensor *tn_py_import_dlpack(PyObject *producer);
+PyObject *tn_py_export_dlpack(PyObject *self, PyObject *arguments, PyObject *keywords);
+
+/* model.c */
+
+typedef struct tn_py_model {
+    PyObject base;
+    tn_model *model;
+    PyObject *output_names; /* a tuple */
+} tn_py_model;
+
+bool tn_py_add_model(PyObject *module);
+
+/* run.c */
+
+/* Runs a model on a mapping of inputs, for a sequence of output names or None. */
+PyObject *tn_py_run(tn_py_model *model, PyObject *inputs, PyObject *outputs,
+                    const tn_run_options *options);
+
+/* profile.c */
+
+bool tn_py_add_step(PyObject *module);
+
+/* The same as tn_py_run, but gives a list of the run's steps. */
+PyObject *tn_py_profile(tn_py_model *model, PyObject *inputs, PyObject *outputs);
+
+#endif

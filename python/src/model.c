@@ -1,0 +1,206 @@
+/* tenon.Model and tenon.ValueInfo. */
+#include "extension.h"
+
+#include <string.h>
+
+static PyTypeObject *value_info_type;
+
+static PyObject *make_dim(const void *item) {
+    const tn_dim *dim = item;
+    if (dim->size != TN_UNKNOWN) {
+        return PyLong_FromLongLong(dim->size);
+    }
+    return dim->name ? tn_py_text(dim->name) : Py_NewRef(Py_None);
+}
+
+static PyObject *make_name(const void *item) {
+    return tn_py_text(((const tn_value_info *)item)->name);
+}
+
+static PyObject *make_value_info(const void *item) {
+    const tn_value_info *info = item;
+    PyObject *shape = info->rank == TN_UNKNOWN
+                          ? Py_NewRef(Py_None)
+                          : tn_py_tuple(info->dims, (size_t)info->rank, sizeof(tn_dim), make_dim);
+    return tn_py_record(value_info_type,
+                        Py_BuildValue("(NsN)", make_name(info), tn_dtype_name(info->dtype), shape));
+}
+
+static bool load_memory(PyObject *source, const tn_model_options *options, tn_model **model) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(source, &view, PyBUF_SIMPLE) < 0) {
+        return false;
+    }
+    tn_status status;
+    TN_WITHOUT_GIL(status = tn_model_load_memory(view.buf, (size_t)view.len, options, model));
+    PyBuffer_Release(&view);
+    return tn_py_check(tn_py_error, status);
+}
+
+static bool load_file(PyObject *source, const tn_model_options *options, tn_model **model) {
+    PyObject *path;
+    if (!PyUnicode_FSConverter(source, &path)) {
+        return false;
+    }
+    const char *text = PyBytes_AsString(path);
+    tn_status status;
+    TN_WITHOUT_GIL(status = tn_model_load(text, options, model));
+    Py_DECREF(path);
+    return tn_py_check(tn_py_error, status);
+}
+
+static bool set_threads(tn_model_options *options, Py_ssize_t threads) {
+    if (threads < 0) {
+        tn_py_raise(tn_py_error, TN_INVALID_ARGUMENT,
+                    "threads is %zd: expected a count, or 0 for one per core", threads);
+    }
+    options->threads = (size_t)threads;
+    return threads >= 0;
+}
+
+static bool set_precision(tn_model_options *options, const char *name) {
+    bool fast = strcmp(name, "fast") == 0;
+    if (!fast && strcmp(name, "exact") != 0) {
+        tn_py_raise(tn_py_error, TN_INVALID_ARGUMENT,
+                    "precision is '%s': expected 'exact' or 'fast'", name);
+        return false;
+    }
+    options->precision = fast ? TN_PRECISION_FAST : TN_PRECISION_EXACT;
+    return true;
+}
+
+static bool load(PyObject *arguments, PyObject *keywords, tn_model **model) {
+    static char *names[] = {
+        "source", "threads", "device", "precision", "optimize", "external_data_folder", NULL,
+    };
+    PyObject *source;
+    Py_ssize_t threads = 0;
+    const char *device = "cpu";
+    const char *precision = "exact";
+    int optimize = 1;
+    PyObject *folder = Py_None;
+    PyObject *folder_bytes = NULL;
+    tn_model_options options = {.size = sizeof options};
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$nsspO:Model", names, &source,
+                                     &threads, &device, &precision, &optimize, &folder) ||
+        !set_threads(&options, threads) || !set_precision(&options, precision) ||
+        !tn_py_check(tn_py_error, tn_device_parse(device, &options.device)) ||
+        (!Py_IsNone(folder) && !PyUnicode_FSConverter(folder, &folder_bytes))) {
+        return false;
+    }
+    options.no_optimize = !optimize;
+    options.external_data_folder = folder_bytes ? PyBytes_AsString(folder_bytes) : NULL;
+    bool loaded = PyObject_CheckBuffer(source) ? load_memory(source, &options, model)
+                                               : load_file(source, &options, model);
+    Py_XDECREF(folder_bytes);
+    return loaded;
+}
+
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    PyObject *object = PyType_GenericAlloc(type, 0);
+    tn_py_model *self = (tn_py_model *)object;
+    if (self && load(arguments, keywords, &self->model)) {
+        size_t count;
+        const tn_value_info *outputs = tn_model_outputs(self->model, &count);
+        self->output_names = tn_py_tuple(outputs, count, sizeof *outputs, make_name);
+        if (self->output_names) {
+            return object;
+        }
+    }
+    Py_XDECREF(object);
+    return NULL;
+}
+
+static void deallocate(PyObject *object) {
+    tn_py_model *self = (tn_py_model *)object;
+    PyObject *type = (PyObject *)Py_TYPE(object);
+    TN_WITHOUT_GIL(tn_model_release(self->model));
+    Py_XDECREF(self->output_names);
+    PyObject_Free(object);
+    Py_DECREF(type);
+}
+
+static char *run_parameters[] = {"inputs", "outputs", NULL};
+
+static PyObject *run(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    PyObject *inputs, *outputs = Py_None;
+    return PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:run", run_parameters, &inputs,
+                                       &outputs)
+               ? tn_py_run((tn_py_model *)self, inputs, outputs, NULL)
+               : NULL;
+}
+
+static PyObject *profile(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    PyObject *inputs, *outputs = Py_None;
+    return PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:profile", run_parameters, &inputs,
+                                       &outputs)
+               ? tn_py_profile((tn_py_model *)self, inputs, outputs)
+               : NULL;
+}
+
+static PyObject *describe(PyObject *self,
+                          const tn_value_info *(*list)(const tn_model *, size_t *count)) {
+    size_t count;
+    const tn_value_info *values = list(((tn_py_model *)self)->model, &count);
+    return tn_py_tuple(values, count, sizeof *values, make_value_info);
+}
+
+static PyObject *get_inputs(PyObject *self, void *Py_UNUSED(closure)) {
+    return describe(self, tn_model_inputs);
+}
+
+static PyObject *get_outputs(PyObject *self, void *Py_UNUSED(closure)) {
+    return describe(self, tn_model_outputs);
+}
+
+static PyMethodDef methods[] = {
+    TN_KEYWORD_METHOD("run", run,
+                      "run($self, inputs, outputs=None)\n--\n\n"
+                      "Runs the model on arrays by name, and gives all or the named outputs."),
+    TN_KEYWORD_METHOD("profile", profile,
+                      "profile($self, inputs, outputs=None)\n--\n\n"
+                      "Runs the model, and gives the steps that it took with their times."),
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"inputs", get_inputs, NULL, "The model's inputs, in order.", NULL},
+    {"outputs", get_outputs, NULL, "The model's outputs, in order.", NULL},
+    {0},
+};
+
+static bool add_value_info(PyObject *module) {
+    static PyStructSequence_Field fields[] = {
+        {"name", "The name by which a run refers to it."},
+        {"dtype", "'f32', 'i64', 'bool' and so on."},
+        {"shape", "A size, a name or None for each axis; None if the rank is unknown."},
+        {0},
+    };
+    static PyStructSequence_Desc desc = {"tenon.ValueInfo", "An input or an output of a model.",
+                                         fields, sizeof fields / sizeof fields[0] - 1};
+    value_info_type = PyStructSequence_NewType(&desc);
+    return value_info_type && PyModule_AddType(module, value_info_type) == 0;
+}
+
+bool tn_py_add_model(PyObject *module) {
+    static PyType_Slot slots[] = {
+        {Py_tp_doc, "Model(source, *, threads=0, device='cpu', precision='exact', optimize=True, "
+                    "external_data_folder=None)\n--\n\n"
+                    "An ONNX model, loaded from a path or from bytes. Threads may share it."},
+        {Py_tp_new, (void *)create},
+        {Py_tp_dealloc, (void *)deallocate},
+        {Py_tp_methods, methods},
+        {Py_tp_getset, properties},
+        {0},
+    };
+    static PyType_Spec spec = {
+        .name = "tenon.Model",
+        .basicsize = sizeof(tn_py_model),
+        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
+        .slots = slots,
+    };
+    PyObject *type = PyType_FromSpec(&spec);
+    bool added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
+    Py_XDECREF(type);
+    return added && add_value_info(module);
+}

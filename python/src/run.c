@@ -1,0 +1,151 @@
+/* One run: Python objects are borrowed as inputs, and the outputs become a dict. */
+#include "extension.h"
+
+/* Whichever of the two holds an input's memory during the run. */
+typedef struct loan {
+    Py_buffer view;
+    tn_tensor_desc view_desc;
+    tn_tensor *imported;
+} loan;
+
+/* The dict and the tuple are private copies: other threads run while the model does. */
+typedef struct call {
+    PyObject *inputs;
+    PyObject *output_names;
+    size_t input_count;
+    size_t output_count;
+    loan *loans;
+    tn_binding *bindings;
+    const char **names;
+    tn_tensor **outputs;
+} call;
+
+static const tn_tensor_desc *borrow(PyObject *value, const char *name, loan *lent) {
+    if (Py_IS_TYPE(value, tn_py_tensor_type)) {
+        return &tn_py_tensor_of(value)->desc;
+    }
+    /* A buffer is several times cheaper than a capsule, but cannot be on a GPU or hold bf16. */
+    bool has_buffer = PyObject_CheckBuffer(value);
+    if (has_buffer && PyObject_GetBuffer(value, &lent->view, PyBUF_RECORDS_RO) == 0) {
+        return tn_py_describe_buffer(&lent->view, name, &lent->view_desc) ? &lent->view_desc : NULL;
+    }
+    PyErr_Clear();
+    if (!PyObject_HasAttrString(value, "__dlpack__")) {
+        PyErr_Format(PyExc_TypeError,
+                     "input '%s' must be an array with the buffer protocol or __dlpack__, not %R",
+                     name, Py_TYPE(value));
+        return NULL;
+    }
+    lent->imported = tn_py_import_dlpack(value);
+    return lent->imported ? &lent->imported->desc : NULL;
+}
+
+static PyObject *copy_inputs(PyObject *inputs) {
+    if (PyDict_CheckExact(inputs)) {
+        return PyDict_Copy(inputs);
+    }
+    if (!PyObject_HasAttrString(inputs, "keys")) {
+        return PyErr_Format(PyExc_TypeError, "inputs must map names to arrays, not be %R",
+                            Py_TYPE(inputs));
+    }
+    return PyObject_CallFunctionObjArgs((PyObject *)&PyDict_Type, inputs, NULL);
+}
+
+static PyObject *copy_output_names(PyObject *outputs) {
+    if (PyUnicode_Check(outputs)) {
+        return PyErr_Format(PyExc_TypeError, "outputs must be a list of names, such as [%R]",
+                            outputs);
+    }
+    return PySequence_Tuple(outputs);
+}
+
+static bool bind_inputs(call *run, PyObject *inputs) {
+    run->inputs = copy_inputs(inputs);
+    if (!run->inputs) {
+        return false;
+    }
+    size_t count = (size_t)PyDict_Size(run->inputs);
+    run->loans = PyMem_Calloc(count, sizeof *run->loans);
+    run->bindings = PyMem_Calloc(count, sizeof *run->bindings);
+    if (!run->loans || !run->bindings) {
+        PyErr_NoMemory();
+        return false;
+    }
+    PyObject *key, *value;
+    for (Py_ssize_t position = 0; PyDict_Next(run->inputs, &position, &key, &value);) {
+        size_t i = run->input_count++;
+        const char *name = tn_py_name(key, "input");
+        run->bindings[i] = (tn_binding){name, name ? borrow(value, name, &run->loans[i]) : NULL};
+        if (!run->bindings[i].desc) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool bind_outputs(call *run, const tn_py_model *model, PyObject *outputs) {
+    bool all = Py_IsNone(outputs);
+    run->output_names = all ? Py_NewRef(model->output_names) : copy_output_names(outputs);
+    if (!run->output_names) {
+        return false;
+    }
+    size_t count = (size_t)PyTuple_Size(run->output_names);
+    run->outputs = PyMem_Calloc(count, sizeof(tn_tensor *));
+    run->names = all ? NULL : PyMem_Calloc(count, sizeof *run->names);
+    if (!run->outputs || (!all && !run->names)) {
+        PyErr_NoMemory();
+        return false;
+    }
+    run->output_count = count;
+    for (size_t i = 0; !all && i < count; i++) {
+        run->names[i] = tn_py_name(PyTuple_GetItem(run->output_names, (Py_ssize_t)i), "output");
+        if (!run->names[i]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static PyObject *take_outputs(call *run) {
+    PyObject *result = PyDict_New();
+    for (size_t i = 0; result && i < run->output_count; i++) {
+        PyObject *name = PyTuple_GetItem(run->output_names, (Py_ssize_t)i);
+        PyObject *tensor = tn_py_tensor_wrap(run->outputs[i]);
+        run->outputs[i] = NULL;
+        if (!tensor || PyDict_SetItem(result, name, tensor) < 0) {
+            Py_CLEAR(result);
+        }
+        Py_XDECREF(tensor);
+    }
+    return result;
+}
+
+static void finish(call *run) {
+    for (size_t i = 0; i < run->output_count; i++) {
+        tn_py_tensor_release(run->outputs[i]);
+    }
+    for (size_t i = 0; i < run->input_count; i++) {
+        PyBuffer_Release(&run->loans[i].view);
+        tn_py_tensor_release(run->loans[i].imported);
+    }
+    PyMem_Free(run->outputs);
+    PyMem_Free(run->names);
+    PyMem_Free(run->bindings);
+    PyMem_Free(run->loans);
+    Py_XDECREF(run->output_names);
+    Py_XDECREF(run->inputs);
+}
+
+PyObject *tn_py_run(tn_py_model *model, PyObject *inputs, PyObject *outputs,
+                    const tn_run_options *options) {
+    call run = {0};
+    PyObject *result = NULL;
+    if (bind_inputs(&run, inputs) && bind_outputs(&run, model, outputs)) {
+        tn_status status;
+        TN_WITHOUT_GIL(status = tn_model_run(model->model, options, run.bindings, run.input_count,
+                                             run.names, run.output_count, run.outputs));
+        result = tn_py_check(tn_py_error, status) ? take_outputs(&run) : NULL;
+    }
+    finish(&run);
+    return result;
+}

@@ -1,0 +1,25 @@
+"""Tenon: a neural-network inference runtime that runs ONNX models."""
+
+from tenon._core import (
+    Error,
+    ExchangeError,
+    Model,
+    Step,
+    Tensor,
+    ValueInfo,
+    __version__,
+    from_dlpack,
+    instruction_set,
+)
+
+__all__ = [
+    "Error",
+    "ExchangeError",
+    "Model",
+    "Step",
+    "Tensor",
+    "ValueInfo",
+    "__version__",
+    "from_dlpack",
+    "instruction_set",
+]
