@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 import torchvision.models
 from torch import nn
@@ -54,6 +55,10 @@ def tokens(batch: int, length: int, vocabulary: int = MINILM_VOCABULARY) -> dict
         "attention_mask": (torch.arange(length) < lengths[:, None]).long(),
         "token_type_ids": torch.zeros(batch, length, dtype=torch.long),
     }
+
+
+def as_numpy(inputs: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:
+    return {name: tensor.numpy() for name, tensor in inputs.items()}
 
 
 @torch.no_grad()
