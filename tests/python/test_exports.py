@@ -1,0 +1,43 @@
+"""Each model family, from both of PyTorch's exporters at each opset, against ONNX Runtime."""
+
+import onnx
+import pytest
+
+import models
+from families import FAMILIES, IMAGE_SIZE, VOCABULARY
+from peer import assert_matches, reference_runs
+
+# Below these the TorchScript exporter fails, or writes an invalid file.
+OLDEST_OPSETS = {"convnext": 9, "vit": 9, "bert": 10}
+SDPA_OPSET = 14
+
+EXPORTS = [
+    (family, exporter, opset)
+    for family in FAMILIES
+    for exporter, opsets in [
+        ("torchscript", range(OLDEST_OPSETS.get(family, 7), 21)),
+        ("dynamo", range(18, 28)),
+    ]
+    for opset in opsets
+]
+
+
+def inputs_of(family):
+    if family == "bert":
+        return [models.tokens(*shape, VOCABULARY) for shape in [(2, 7), (1, 33), (5, 4)]]
+    return [models.images(batch, IMAGE_SIZE) for batch in (2, 1, 5)]
+
+
+@pytest.mark.parametrize(("family", "exporter", "opset"), EXPORTS)
+def test_matches_onnx_runtime(engines, tmp_path, family, exporter, opset):
+    path = tmp_path / "model.onnx"
+    network = FAMILIES[family]("sdpa" if opset >= SDPA_OPSET else "eager")
+    models.export(network, path, opset=opset, dynamo=exporter == "dynamo")
+    # An exporter that cannot reach an opset quietly writes another.
+    assert [each.version for each in onnx.load(path).opset_import] == [opset]
+
+    feeds, expected = reference_runs(path, inputs_of(family))
+    for engine in engines.values():
+        assert_matches(engine.run(path, feeds, optimize=False), expected)
+        assert_matches(engine.run(path, feeds), expected)
+    path.unlink()
