@@ -14,9 +14,10 @@ typedef struct tn_normalize_kernels {
     /* y has the layout of x. */
     void (*softmax)(bool logarithm, float *y, const float *x, tn_line_block lines);
 
-    /* Normalizes one row. `scale` and `bias` are as long as it, and `bias` may be null. */
-    tn_moments (*layer)(float *y, const float *x, int64_t count, const float *scale,
-                        const float *bias, float epsilon);
+    /* Normalizes rows, and stores the moments of each. `scale` and `bias` are as long as a row, and
+     * `bias` may be null. It reads all rows three times, so they should fit the cache. */
+    void (*layer)(float *y, const float *x, tn_line_block rows, const float *scale,
+                  const float *bias, float epsilon, tn_moments *moments);
 
     /* y = (x - mean) * scale + bias, where those three have an element for each position in a
      * line. */

@@ -19,6 +19,10 @@ enum {
     INVERSE_DEVIATION
 };
 
+/* How much goes to the kernel at once. */
+#define MOST_ROWS 16
+#define CACHED_ELEMENTS 2048
+
 static tn_status parse(const tn_node *node, void *params) {
     int64_t stash_type = tn_node_int(node, "stash_type", TN_F32);
     if (stash_type != TN_F32 && stash_type != TN_BF16 && stash_type != TN_F64) {
@@ -63,7 +67,7 @@ static tn_status infer_shapes(tn_call *call) {
 /* For a call whose shapes have been inferred. */
 static int first_axis(const tn_call *call) {
     int64_t axis = ((const tn_layer_norm_params *)call->params)->axis;
-    return (int)(axis < 0 ? axis + call->inputs[X].rank : axis);
+    return tn_valid_axis(axis, call->inputs[X].rank);
 }
 
 static void store_moments(const tn_call *call, int64_t row, double mean, double inverse_deviation) {
@@ -120,11 +124,15 @@ static void normalize_floats(const tn_call *call, int64_t line, int64_t offset,
     const float *x = (const float *)call->inputs[X].data + offset;
     const float *bias = tn_call_has_input(call, BIAS) ? call->inputs[BIAS].data : NULL;
     float *y = (float *)call->outputs[Y].data + offset;
-    for (int64_t i = 0; i < block.count; i++) {
-        tn_moments moments =
-            kernels->layer(y + i * block.length, x + i * block.length, block.length,
-                           call->inputs[SCALE].data, bias, params->epsilon);
-        store_moments(call, line + i, moments.mean, moments.inverse_deviation);
+    int64_t batch = tn_min(MOST_ROWS, tn_ceil_div(CACHED_ELEMENTS, block.length));
+    for (int64_t done = 0; done < block.count; done += batch) {
+        tn_moments moments[MOST_ROWS];
+        tn_line_block rows = {tn_min(batch, block.count - done), block.length, 1};
+        kernels->layer(y + done * block.length, x + done * block.length, rows,
+                       call->inputs[SCALE].data, bias, params->epsilon, moments);
+        for (int64_t i = 0; call->output_count > 1 && i < rows.count; i++) {
+            store_moments(call, line + done + i, moments[i].mean, moments[i].inverse_deviation);
+        }
     }
 }
 

@@ -121,12 +121,9 @@ static float centered_sum(bool squares, const float *x, int64_t count, float cen
                    : tn_fold_row(TN_FOLD_SUM, x, count, center);
 }
 
-static tn_moments layer(float *y, const float *x, int64_t count, const float *scale,
-                        const float *bias, float epsilon) {
-    float mean = centered_sum(false, x, count, 0.0F) / (float)count;
-    float variance = centered_sum(true, x, count, mean) / (float)count;
-    tn_moments moments = {mean, 1.0F / sqrtf(variance + epsilon)};
-    tn_vf offset = tn_vf_splat(mean);
+TN_ALWAYS_INLINE void standardize_row(float *y, const float *x, int64_t count, const float *scale,
+                                      const float *bias, tn_moments moments) {
+    tn_vf offset = tn_vf_splat(moments.mean);
     tn_vf factor = tn_vf_splat(moments.inverse_deviation);
     int64_t i = 0;
     for (; i + TN_LANES <= count; i += TN_LANES) {
@@ -140,7 +137,23 @@ static tn_moments layer(float *y, const float *x, int64_t count, const float *sc
         tn_vf addend = bias ? tn_vf_load_partial(bias + i, rest) : tn_vf_zero();
         tn_vf_store_partial(y + i, tn_vf_fma(v, tn_vf_load_partial(scale + i, rest), addend), rest);
     }
-    return moments;
+}
+
+/* Each step of a row waits for the one before it, so a step is taken for all rows at once. */
+static void layer(float *y, const float *x, tn_line_block rows, const float *scale,
+                  const float *bias, float epsilon, tn_moments *moments) {
+    int64_t length = rows.length;
+    for (int64_t i = 0; i < rows.count; i++) {
+        moments[i].mean = centered_sum(false, x + i * length, length, 0.0F) / (float)length;
+    }
+    for (int64_t i = 0; i < rows.count; i++) {
+        float variance =
+            centered_sum(true, x + i * length, length, moments[i].mean) / (float)length;
+        moments[i].inverse_deviation = 1.0F / sqrtf(variance + epsilon);
+    }
+    for (int64_t i = 0; i < rows.count; i++) {
+        standardize_row(y + i * length, x + i * length, length, scale, bias, moments[i]);
+    }
 }
 
 static void affine_row(float *y, const float *x, int64_t count, const float *mean,

@@ -1,0 +1,193 @@
+#include "ops/pool.h"
+
+#include "kernels/pool.h"
+#include "ops/checks.h"
+#include "tensor/convert.h"
+#include "tensor/indexing.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* The fewest elements read that are worth waking a thread for. */
+#define GRAIN 32768
+
+static tn_status parse(const tn_node *node, void *params) {
+    tn_pool_params *pool = params;
+    TN_TRY(tn_window_parse(node, &pool->window));
+    if (pool->window.kernel[0] == 0) {
+        return TN_FAIL(TN_INVALID_MODEL,
+                       "'kernel_shape' is empty; expected a size for each spatial axis");
+    }
+    int64_t order = tn_node_int(node, "storage_order", 0);
+    if (order != 0 && order != 1) {
+        return TN_FAIL(TN_INVALID_MODEL, "'storage_order' is %" PRId64 "; expected 0 or 1", order);
+    }
+    pool->average = *(const bool *)node->op->data;
+    pool->count_include_pad = tn_node_int(node, "count_include_pad", 0) != 0;
+    pool->column_major = order == 1;
+    return TN_OK;
+}
+
+static tn_status infer_types(tn_call *call) {
+    const tn_pool_params *params = call->params;
+    unsigned bytes = params->average ? 0 : TN_TYPE(TN_I8) | TN_TYPE(TN_U8);
+    call->outputs[0].dtype = call->inputs[0].dtype;
+    if (call->output_count > 1) {
+        call->outputs[1].dtype = TN_I64;
+    }
+    return tn_require_type(call, 0, TN_FLOAT_TYPES | bytes);
+}
+
+static tn_status infer_shapes(tn_call *call) {
+    const tn_pool_params *params = call->params;
+    const tn_tensor_desc *x = &call->inputs[0];
+    tn_window window;
+    TN_TRY(tn_window_resolve(&params->window, x, NULL, &window));
+    for (size_t i = 0; i < call->output_count; i++) {
+        tn_window_output_shape(&window, x, x->shape[1], &call->outputs[i]);
+    }
+    return TN_OK;
+}
+
+static tn_status prepare(tn_call *call) {
+    const tn_pool_params *params = call->params;
+    tn_pooling *pooling = call->state;
+    pooling->channels = call->inputs[0].shape[1];
+    pooling->average = params->average;
+    pooling->count_include_pad = params->count_include_pad;
+    return tn_window_resolve(&params->window, &call->inputs[0], NULL, &pooling->window);
+}
+
+static bool vector_usable(const tn_call *call) {
+    return call->inputs[0].dtype == TN_F32 && !tn_call_has_output(call, 1) &&
+           tn_desc_count(&call->inputs[0]) > 0;
+}
+
+static tn_status vector_prepare(tn_call *call) {
+    tn_desc_set_channels_last(&call->inputs[0]);
+    tn_desc_set_channels_last(&call->outputs[0]);
+    return prepare(call);
+}
+
+static void pool_pixels(void *argument, int64_t begin, int64_t end, size_t thread) {
+    (void)thread;
+    const tn_call *call = argument;
+    tn_select_pool_kernels()->pool(call->state, call->outputs[0].data, call->inputs[0].data, begin,
+                                   end);
+}
+
+static tn_status vector_run(const tn_call *call) {
+    const tn_pooling *pooling = call->state;
+    int64_t reads = pooling->channels;
+    for (int axis = 0; axis < TN_WINDOW_RANK; axis++) {
+        reads *= tn_min(pooling->window.kernel[axis], pooling->window.input[axis]);
+    }
+    tn_parallel_ranges(call->threads, tn_desc_count(&call->outputs[0]) / pooling->channels,
+                       tn_ceil_div(GRAIN, reads), pool_pixels, (void *)call);
+    return TN_OK;
+}
+
+/* Pools one window of the plane that starts at `start`, and gives the index of its maximum. */
+static double pool_window(const tn_call *call, int64_t start, const tn_taps *taps, int64_t *index) {
+    const tn_pool_params *params = call->params;
+    const tn_window *window = &((const tn_pooling *)call->state)->window;
+    const tn_tensor_desc *x = &call->inputs[0];
+    const int64_t *sizes = window->input;
+    double result = params->average ? 0 : -INFINITY;
+    *index = -1;
+    for (int64_t tap = 0; tap < taps[0].count * taps[1].count * taps[2].count; tap++) {
+        int64_t d = taps[0].first + tap / taps[2].count / taps[1].count * window->dilations[0];
+        int64_t h = taps[1].first + tap / taps[2].count % taps[1].count * window->dilations[1];
+        int64_t w = taps[2].first + tap % taps[2].count * window->dilations[2];
+        int64_t position = start + (d * sizes[1] + h) * sizes[2] + w;
+        double value = 0;
+        tn_convert(TN_F64, &value, x->dtype, tn_desc_element(x, position), 1);
+        if (params->average) {
+            result += value;
+        } else if (tap == 0 || value > result || (isnan(value) && !isnan(result))) {
+            result = value;
+            *index = params->column_major ? start + (w * sizes[1] + h) * sizes[0] + d : position;
+        }
+    }
+    return params->average ? result / tn_taps_divisor(taps, params->count_include_pad) : result;
+}
+
+static void pool_elements(void *argument, int64_t begin, int64_t end, size_t thread) {
+    (void)thread;
+    const tn_call *call = argument;
+    const tn_window *window = &((const tn_pooling *)call->state)->window;
+    const tn_tensor_desc *y = &call->outputs[0];
+    for (int64_t i = begin; i < end; i++) {
+        tn_taps taps[TN_WINDOW_RANK];
+        int64_t plane = i;
+        for (int axis = TN_WINDOW_RANK - 1; axis >= 0; axis--) {
+            taps[axis] = tn_window_taps(window, axis, plane % window->output[axis]);
+            plane /= window->output[axis];
+        }
+        int64_t index = 0;
+        double result = pool_window(
+            call, plane * window->input[0] * window->input[1] * window->input[2], taps, &index);
+        tn_convert(y->dtype, tn_desc_element(y, i), TN_F64, &result, 1);
+        if (tn_call_has_output(call, 1)) {
+            ((int64_t *)call->outputs[1].data)[i] = index;
+        }
+    }
+}
+
+static tn_status naive_run(const tn_call *call) {
+    tn_parallel_ranges(call->threads, tn_desc_count(&call->outputs[0]), 512, pool_elements,
+                       (void *)call);
+    return TN_OK;
+}
+
+static const tn_algorithm algorithms[] = {
+    {.name = "channels_last",
+     .flags = TN_ALGORITHM_STRIDED,
+     .state_size = sizeof(tn_pooling),
+     .usable = vector_usable,
+     .prepare = vector_prepare,
+     .run = vector_run},
+    {.name = "naive",
+     .flags = TN_ALGORITHM_NAIVE,
+     .state_size = sizeof(tn_pooling),
+     .prepare = prepare,
+     .run = naive_run},
+    {0},
+};
+
+#define WINDOW_ATTRIBUTES(dilations_since)                                                         \
+    {"kernel_shape", TN_ATTRIBUTE_INTS, true, 0, 0}, {"strides", TN_ATTRIBUTE_INTS, false, 0, 0},  \
+        {"pads", TN_ATTRIBUTE_INTS, false, 0, 0}, {"auto_pad", TN_ATTRIBUTE_STRING, false, 0, 0},  \
+        {"ceil_mode", TN_ATTRIBUTE_INT, false, 10, 0},                                             \
+        {"dilations", TN_ATTRIBUTE_INTS, false, (dilations_since), 0}
+
+static const tn_attribute_spec max_attributes[] = {
+    WINDOW_ATTRIBUTES(10),
+    {"storage_order", TN_ATTRIBUTE_INT, false, 8, 0},
+    {0},
+};
+
+static const tn_attribute_spec average_attributes[] = {
+    WINDOW_ATTRIBUTES(19),
+    {"count_include_pad", TN_ATTRIBUTE_INT, false, 0, 0},
+    {0},
+};
+
+#define POOL(op_name, average, outputs, specs)                                                     \
+    {.name = (op_name),                                                                            \
+     .min_inputs = 1,                                                                              \
+     .max_inputs = 1,                                                                              \
+     .max_outputs = (outputs),                                                                     \
+     .attributes = (specs),                                                                        \
+     .data = &(const bool){average},                                                               \
+     .params_size = sizeof(tn_pool_params),                                                        \
+     .parse = parse,                                                                               \
+     .infer_types = infer_types,                                                                   \
+     .infer_shapes = infer_shapes,                                                                 \
+     .algorithms = algorithms}
+
+const tn_op tn_pool_ops[] = {
+    POOL("MaxPool", false, 2, max_attributes),
+    POOL("AveragePool", true, 1, average_attributes),
+    {0},
+};
