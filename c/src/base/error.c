@@ -60,6 +60,10 @@ void tn_error_prefix(const char *format, ...) {
     tn_error_set("%s: %s", prefix, current);
 }
 
+void tn_error_clear(void) {
+    current[0] = '\0';
+}
+
 void tn_error_keep_consuming(tn_callback_once callback) {
     char kept[TN_ERROR_CAPACITY];
     size_t bytes = strlen(current) + 1;

@@ -19,6 +19,7 @@ void tn_error_set(const char *format, ...) TN_PRINTF(1);
 void tn_error_append(const char *format, ...) TN_PRINTF(1);
 /* Puts the text and ": " in front of the current message. */
 void tn_error_prefix(const char *format, ...) TN_PRINTF(1);
+void tn_error_clear(void);
 
 /* For failure paths: consumes a user's callback, which may itself call the library, and then puts
  * the current message back. */

@@ -1,6 +1,7 @@
 #include "device/dispatcher.h"
 
 #include "base/memory.h"
+#include "base/options.h"
 #include "base/parallel.h"
 #include "base/system.h"
 
@@ -152,19 +153,17 @@ static tn_status start(const tn_dispatcher_options *options, tn_dispatcher **res
 }
 
 tn_status tn_dispatcher_create(const tn_dispatcher_options *options, tn_dispatcher **dispatcher) {
-    static const tn_dispatcher_options defaults = {.size = sizeof defaults};
-    options = options ? options : &defaults;
     if (dispatcher) {
         *dispatcher = NULL;
     }
-    if (options->size < sizeof *options) {
-        return TN_FAIL(TN_INVALID_ARGUMENT, "tn_dispatcher_options.size is %zu; expected %zu",
-                       options->size, sizeof *options);
-    }
-    tn_status status = start(options, dispatcher);
-    const tn_thread_pool *pool = options->thread_pool;
-    if (status != TN_OK && pool && pool->size >= sizeof *pool) {
-        tn_error_keep_consuming(pool->release);
+    tn_dispatcher_options read;
+    tn_thread_pool pool;
+    TN_TRY(tn_read_options(&read, sizeof read, options));
+    TN_TRY(tn_read_options(&pool, sizeof pool, read.thread_pool));
+    read.thread_pool = read.thread_pool ? &pool : NULL;
+    tn_status status = start(&read, dispatcher);
+    if (status != TN_OK) {
+        tn_error_keep_consuming(pool.release);
     }
     return status;
 }
