@@ -62,8 +62,8 @@ static tn_status fold(tn_optimizer *optimizer, const tn_node *conv, const tn_nod
     }
 
     static const char *const kept[] = {"dilations", "group", "kernel_shape", "strides"};
-    tn_attribute attributes[1 + sizeof kept / sizeof *kept] = {
-        {"pads", TN_ATTRIBUTE_INTS, 2 * (size_t)spatial, {.ints = pads}}};
+    tn_attribute attributes[1 + sizeof kept / sizeof *kept];
+    attributes[0] = (tn_attribute){"pads", TN_ATTRIBUTE_INTS, 2 * (size_t)spatial, {.ints = pads}};
     tn_value *inputs[] = {pad->inputs[0], conv->inputs[1], tn_optional_input(conv, 2)};
     tn_node_info info = {.op_type = "Conv",
                          .inputs = inputs,

@@ -73,7 +73,7 @@ static bool match_step(const layer *from, const tn_value *x, step *next) {
     if (!node) {
         return false;
     }
-    next->node = node;
+    *next = (step){.node = node};
     if (tn_node_is(node, "BatchNormalization")) {
         return from->axis_is_one && is_inference_batch_norm(node, from->channels.count);
     }

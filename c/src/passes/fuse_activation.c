@@ -146,27 +146,32 @@ static bool identify(const tn_node *gate, const polynomial *inner, const polynom
     return swish || matches(outer, (polynomial){{{0}, {1 / height}}});
 }
 
-/* Looks for the farthest value after the gate that is an activation of x. */
-static tn_value *match_result(const tn_node *gate, const tn_value *x, tn_activation *activation) {
+typedef struct candidate {
+    tn_value *x;
+    tn_value *y;
+    int length; /* the nodes from the gate to y */
+    tn_activation activation;
+} candidate;
+
+/* Looks after the gate for an activation of x that reaches at least as far as the best so far. */
+static void match_result(const tn_node *gate, tn_value *x, candidate *best) {
     variables in = {x, NULL};
     polynomial inner;
     if (!multiply_out(gate->inputs[0], &in, MAX_DEPTH, &inner)) {
-        return NULL;
+        return;
     }
     in.gate = gate->outputs[0];
-    tn_value *result = NULL;
     const tn_node *node = tn_sole_consumer(in.gate);
-    for (int depth = 1; depth < MAX_DEPTH && is_arithmetic(node); depth++) {
+    for (int length = 1; length < MAX_DEPTH && is_arithmetic(node); length++) {
+        tn_value *y = node->outputs[0];
         polynomial outer;
-        tn_activation found;
-        if (multiply_out(node->outputs[0], &in, MAX_DEPTH, &outer) &&
-            identify(gate, &inner, &outer, &found)) {
-            result = node->outputs[0];
-            *activation = found;
+        tn_activation activation;
+        if (length >= best->length && multiply_out(y, &in, MAX_DEPTH, &outer) &&
+            identify(gate, &inner, &outer, &activation)) {
+            *best = (candidate){x, y, length, activation};
         }
-        node = tn_sole_consumer(node->outputs[0]);
+        node = tn_sole_consumer(y);
     }
-    return result;
 }
 
 /* One step back through arithmetic, towards x. */
@@ -176,20 +181,19 @@ static tn_value *variable_operand(const tn_value *value) {
 }
 
 static tn_status fuse(tn_optimizer *optimizer, const tn_node *gate) {
+    candidate best = {0};
     tn_value *x = gate->inputs[0];
     for (int depth = 0; x && depth <= MAX_DEPTH; depth++, x = variable_operand(x)) {
-        tn_activation activation;
-        tn_value *y = match_result(gate, x, &activation);
-        if (y && !y->replacement && tn_begin_rewrite(optimizer)) {
-            const tn_node_info info = {
-                .name = y->producer->name, .inputs = &x, .input_count = 1, .output_count = 1};
-            tn_node *node = NULL;
-            TN_TRY(
-                tn_graph_append(optimizer->graph, tn_activation_op, 1, &info, &activation, &node));
-            y->replacement = node->outputs[0];
-            break;
-        }
+        match_result(gate, x, &best);
     }
+    if (!best.y || best.y->replacement || !tn_begin_rewrite(optimizer)) {
+        return TN_OK;
+    }
+    const tn_node_info info = {
+        .name = best.y->producer->name, .inputs = &best.x, .input_count = 1, .output_count = 1};
+    tn_node *node = NULL;
+    TN_TRY(tn_graph_append(optimizer->graph, tn_activation_op, 1, &info, &best.activation, &node));
+    best.y->replacement = node->outputs[0];
     return TN_OK;
 }
 

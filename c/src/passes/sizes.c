@@ -8,7 +8,7 @@
  * i64 tensor and be moved by the operators themselves. */
 #define LAST_SYMBOL (INT64_MIN / 2)
 
-#define MAX_TRACED TN_MAX_LIST
+#define MAX_TRACED 16
 #define MAX_COVER_DEPTH 4
 
 /* The two sizes whose broadcast an axis is. They are the same if it only repeats that size, and
@@ -143,7 +143,7 @@ static void follow_sizes(tn_sizes *sizes, const tn_node *node) {
     const tn_value *x = node->inputs[0];
     const tn_value *y = node->outputs[0];
     int64_t order[TN_MAX_RANK];
-    if (node->op->infer_shapes == tn_infer_broadcast_shape) {
+    if (node->op->flags & TN_OP_ELEMENTWISE) {
         for (int axis = 0; axis < y->desc.rank; axis++) {
             broadcast_axis(sizes, node, axis);
         }
