@@ -117,7 +117,8 @@ def vit(pretrained: bool, batch: int) -> Network:
     if pretrained:
         model = ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
     else:
-        model = seeded(lambda: ViTForImageClassification(ViTConfig(num_labels=1000)))
+        config = ViTConfig(id2label={label: str(label) for label in range(1000)})
+        model = seeded(lambda: ViTForImageClassification(config))
     return classifier(FirstOutput(model, ["pixel_values"]), batch)
 
 

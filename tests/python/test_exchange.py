@@ -1,4 +1,4 @@
-"""Tensors pass between Tenon, NumPy and PyTorch with no copy, and are freed by their last holder."""
+"""Tensors pass between Tenon, NumPy and PyTorch with no copy. Their last holder frees them."""
 
 import gc
 import io

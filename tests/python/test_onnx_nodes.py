@@ -1,7 +1,7 @@
 """ONNX's own node tests.
 
 A case must pass if operators.txt has all its operators and Tenon has all its types. Any other case
-must be refused as unsupported.
+must be refused as unsupported, as must those that drop out at random.
 """
 
 import re
@@ -23,7 +23,8 @@ TYPES = {
     for name in ["BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE"]
     + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 }
-OLDEST_OPSET = 7
+# Their expected results depend on NumPy's random generator.
+RANDOM_CASES = re.compile(r"test_training_dropout(_default)?(_mask)?")
 
 
 def nodes_of(graph):
@@ -87,14 +88,13 @@ def test_node(engine, case):
     model = onnx.load(Path(case.model_dir, "model.onnx"))
     folders = sorted(Path(case.model_dir).glob("test_data_set_*"))
     missing = {node.op_type for node in nodes_of(model.graph)} - OPERATORS
-    too_old = any(o.domain == "" and o.version < OLDEST_OPSET for o in model.opset_import)
 
     if has_foreign_types(model.graph):
         assert_refused(engine, model, {}, "|".join(["type", "sequence", "optional", *missing]))
-    elif missing or too_old:
+    elif missing or RANDOM_CASES.fullmatch(case.name):
         feed = read_arrays(folders[0], "input", model.graph.input)
         # If this fails because nothing was raised, add the new operator to operators.txt.
-        assert_refused(engine, model, feed, "|".join([*map(re.escape, missing), "opset"]))
+        assert_refused(engine, model, feed, "|".join(missing) or "training")
     else:
         assert folders
         for folder in folders:
