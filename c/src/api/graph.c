@@ -1,5 +1,6 @@
 /* Argument checks for building, listing and saving graphs. */
 #include "base/file.h"
+#include "base/options.h"
 #include "onnx/reader.h"
 #include "onnx/writer.h"
 #include "ops/builder.h"
@@ -37,12 +38,10 @@ tn_status tn_graph_create(const tn_graph_options *options, tn_graph **graph) {
     TN_TRY(require(graph, "the place for the graph"));
     *graph = NULL;
     TN_TRY(require(options, "the options"));
-    if (options->size < sizeof(tn_graph_options)) {
-        return TN_FAIL(TN_INVALID_ARGUMENT, "the options have size %zu; expected %zu",
-                       options->size, sizeof(tn_graph_options));
-    }
-    TN_TRY(require_list(options->opsets, options->opset_count, "the list of opsets"));
-    return tn_builder_create(options, graph);
+    tn_graph_options own;
+    TN_TRY(tn_read_options(&own, sizeof(own), options));
+    TN_TRY(require_list(own.opsets, own.opset_count, "the list of opsets"));
+    return tn_builder_create(&own, graph);
 }
 
 tn_status tn_graph_create_subgraph(tn_graph *parent, const char *name, tn_graph **subgraph) {

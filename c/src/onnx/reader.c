@@ -97,7 +97,7 @@ static tn_status read_model(onnx_reader *reader, tn_custom_ops *custom_ops, tn_g
     TN_TRY(tn_message_open(reader->bytes, &model_schema, &model));
     if (model.counts[TN_MODEL_GRAPH] != 1) {
         return TN_FAIL(TN_INVALID_MODEL,
-                       "the file is truncated or not an ONNX model: it has %zu graphs; expected 1",
+                       "the file is truncated or not ONNX: it has %zu graphs; expected 1",
                        model.counts[TN_MODEL_GRAPH]);
     }
     tn_graph_options options = {.size = sizeof(options), .custom_ops = custom_ops};
@@ -137,6 +137,9 @@ tn_status tn_onnx_read_tensor_file(const char *path, tn_tensor **tensor) {
     tn_status status = load(&reader, &file);
     if (status == TN_OK) {
         status = tn_onnx_read_tensor(reader.bytes, &reader.external, &reader.scratch, tensor);
+        if (status != TN_OK) {
+            tn_error_prefix("reading it as a TensorProto");
+        }
     }
     return finish(&reader, path, status);
 }

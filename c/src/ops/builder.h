@@ -11,8 +11,8 @@ tn_status tn_builder_create(const tn_graph_options *options, tn_graph **graph);
 /* Whether a node of this graph can name that operator. */
 bool tn_builder_supports(const tn_graph *graph, const char *domain, const char *op_type);
 
-/* Adds a node, and stores info->output_count values in `outputs`. A custom operator comes before a
- * built-in one of the same name. A Constant adds a constant value and no node. */
+/* Adds a node, and stores info->output_count values in `outputs`. A Constant adds a constant value
+ * and no node. */
 tn_status tn_builder_add_node(tn_graph *graph, const tn_node_info *info, tn_value **outputs);
 
 #endif
