@@ -1,8 +1,7 @@
 /* Planning and running: changing shapes, layouts of inputs and outputs, and failures. */
-#include "base/memory.h"
+#include "support/allocation.h"
 #include "support/graphs.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* y = relu(x) + x and rows = the first size of x, for x [?, 3]. */
@@ -155,22 +154,13 @@ static void test_arena_is_reused_and_shrinks(void) {
     tn_graph_release(graph);
 }
 
-static long allocations_left;
-
-static void *allocate_while_allowed(size_t bytes) {
-    return allocations_left-- > 0 ? malloc(bytes) : NULL;
-}
-
-static const tn_allocator rationed = {allocate_while_allowed, free};
-
 static void test_run_into_allocates_nothing(tn_model *model) {
     tn_binding input = {"x", &random_tensor(SHAPE(50, 3))->desc};
     tn_binding output = {"y", &random_tensor(SHAPE(50, 3))->desc};
     CHECK_OK(tn_model_run_into(model, NULL, &input, 1, &output, 1));
-    allocations_left = 0;
-    tn_set_allocator(&rationed);
+    ration_allocations(0);
     CHECK_OK(tn_model_run_into(model, NULL, &input, 1, &output, 1));
-    tn_set_allocator(NULL);
+    end_rationing();
 }
 
 static void test_each_allocation_may_fail(void) {
@@ -182,13 +172,12 @@ static void test_each_allocation_may_fail(void) {
     for (long allowed = 0; status != TN_OK; allowed++) {
         tn_model *model = NULL;
         tn_tensor *y = NULL;
-        allocations_left = allowed;
-        tn_set_allocator(&rationed);
+        ration_allocations(allowed);
         status = tn_model_compile(graph, NULL, &model);
         if (status == TN_OK) {
             status = tn_model_run(model, NULL, inputs, 2, (const char *[]){"y"}, 1, &y);
         }
-        tn_set_allocator(NULL);
+        end_rationing();
         CHECK(status == TN_OK || status == TN_OUT_OF_MEMORY);
         if (model) {
             CHECK_EQUAL(run_model(model, given).at[0], expected);
