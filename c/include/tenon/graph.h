@@ -121,6 +121,18 @@ TN_API tn_status tn_graph_node(const tn_graph *graph, size_t index, tn_node_info
 TN_API void tn_value_describe(const tn_value *value, tn_value_info *info);
 TN_API bool tn_value_is_constant(const tn_value *value);
 
+/* An execution mask. While it is off, its nodes do no work and its values are absent. */
+typedef struct tn_mask_info {
+    size_t id;     /* unique in the graph; 0 stands for no mask */
+    size_t parent; /* an id */
+    int32_t depth; /* 0 for no mask */
+} tn_mask_info;
+
+TN_API tn_status tn_graph_node_mask(const tn_graph *graph, size_t index, tn_mask_info *mask);
+
+/* A token's mask is the one that it turns on and off. */
+TN_API void tn_value_mask(const tn_value *value, tn_mask_info *mask);
+
 /* Gives the graph as the bytes of an ONNX file, in a u8 tensor. */
 TN_API tn_status tn_graph_serialize(const tn_graph *graph, tn_tensor **bytes);
 

@@ -93,11 +93,15 @@ typedef struct tn_run_options {
     /* Called after each step, on the thread that runs the model. */
     void (*profile)(void *user, const tn_step_profile *step);
     void *profile_user;
+    /* For run_into: set, per buffer, to whether it was written. It is not if its output is under a
+     * mask that is off. If this is null, that is an error. */
+    bool *written;
 } tn_run_options;
 
 /* Runs the model on borrowed inputs, and stores `output_count` new, contiguous tensors in
- * `outputs`. If `output_names` is null they are all the model's outputs, in order. On return all
- * work has finished. On failure every entry of `outputs` is null and the model stays usable. */
+ * `outputs`. If `output_names` is null they are all the model's outputs, in order. An output
+ * under a mask that is off is null. On return all work has finished. On failure every entry of
+ * `outputs` is null and the model stays usable. */
 TN_API tn_status tn_model_run(tn_model *model, const tn_run_options *options,
                               const tn_binding *inputs, size_t input_count,
                               const char *const *output_names, size_t output_count,

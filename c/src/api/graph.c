@@ -1,6 +1,7 @@
 /* Argument checks for building, listing and saving graphs. */
 #include "base/file.h"
 #include "base/options.h"
+#include "graph/mask.h"
 #include "onnx/reader.h"
 #include "onnx/writer.h"
 #include "ops/builder.h"
@@ -140,6 +141,23 @@ tn_status tn_graph_node(const tn_graph *graph, size_t index, tn_node_info *info,
         *outputs = graph->nodes[index]->outputs;
     }
     return TN_OK;
+}
+
+static void describe_mask(const tn_mask *mask, tn_mask_info *info) {
+    if (info) {
+        *info = mask ? (tn_mask_info){mask->id, mask->parent ? mask->parent->id : 0, mask->depth}
+                     : (tn_mask_info){0};
+    }
+}
+
+tn_status tn_graph_node_mask(const tn_graph *graph, size_t index, tn_mask_info *mask) {
+    TN_TRY(check_index(graph, index, tn_graph_node_count(graph), "node"));
+    describe_mask(graph->nodes[index]->mask, mask);
+    return TN_OK;
+}
+
+void tn_value_mask(const tn_value *value, tn_mask_info *mask) {
+    describe_mask(value ? value->mask : NULL, mask);
 }
 
 void tn_value_describe(const tn_value *value, tn_value_info *info) {

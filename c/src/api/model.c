@@ -71,14 +71,12 @@ static tn_status create(model_source source, const tn_model_options *given, tn_m
     TN_TRY(tn_read_options(&options, sizeof options, given));
     tn_thread_pool pool;
     TN_TRY(tn_read_options(&pool, sizeof pool, options.thread_pool));
-    tn_model *model = result ? tn_allocate_zeroed(1, sizeof *model) : NULL;
+    tn_model *model = result ? tn_model_new() : NULL;
     if (!model) {
         tn_callback_consume(&pool.release);
         return result ? TN_OUT_OF_MEMORY
                       : TN_FAIL(TN_INVALID_ARGUMENT, "the place for the model is null");
     }
-    atomic_init(&model->references, 1);
-    tn_mutex_init(&model->lock);
     model->pool = pool;
     tn_status status = build(model, &source, &options);
     if (status != TN_OK) {
@@ -138,6 +136,9 @@ size_t tn_model_weight_bytes(const tn_model *model) {
     for (size_t i = 0; model && i < model->graph->value_count; i++) {
         tn_constant *constant = model->graph->values[i]->constant;
         bytes += constant ? tn_constant_bytes(constant) : 0;
+    }
+    for (const tn_model *body = model ? model->bodies : NULL; body; body = body->next_body) {
+        bytes += tn_model_weight_bytes(body);
     }
     return bytes;
 }

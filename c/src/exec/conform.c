@@ -197,7 +197,7 @@ tn_status tn_planner_export(tn_planner *planner, tn_placed *source, size_t index
         return TN_OK;
     }
     if (buffer && buffer->outer == TN_NONE && !buffer->on_device && tn_is_host(desc->device) &&
-        buffer->bytes == tn_desc_bytes(desc) && tn_desc_is_contiguous(&source->desc)) {
+        buffer->bytes == tn_desc_bytes(desc) && tn_desc_same_strides(&source->desc, desc)) {
         /* Its step writes it in place. */
         buffer->outer = outer;
         return TN_OK;

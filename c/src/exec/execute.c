@@ -95,11 +95,38 @@ static tn_slot *result_slot(const run *r, size_t result) {
     return &r->workload->slots[r->workload->program.slot_count + result];
 }
 
+static tn_status note_presence(const run *r, const tn_export *export, bool present) {
+    if (export->result == TN_NONE || !r->results.buffers) {
+        return TN_OK;
+    }
+    if (r->control->options.written) {
+        r->control->options.written[export->result] = present;
+    } else if (!present) {
+        return TN_FAIL(TN_INVALID_ARGUMENT,
+                       "output '%s' is absent, since its mask is off; set the option `written` to "
+                       "allow that",
+                       r->results.buffers[export->result].name);
+    }
+    return TN_OK;
+}
+
+static tn_slot *value_slot(const run *r, const tn_value *value) {
+    return &r->workload->slots[r->workload->program.roles[value->id].slot];
+}
+
 /* Finds the memory that an export of layout `desc` is written to. */
 static tn_status find_destination(const run *r, const tn_export *export, const tn_tensor_desc *desc,
                                   const tn_tensor_desc **destination) {
+    TN_TRY(note_presence(r, export, !tn_is_absent(desc)));
+    if (tn_is_absent(desc)) {
+        if (export->result == TN_NONE) {
+            value_slot(r, export->value)->desc = *desc;
+        }
+        *destination = NULL;
+        return TN_OK;
+    }
     if (export->result == TN_NONE) {
-        tn_slot *slot = &r->workload->slots[r->workload->program.roles[export->value->id].slot];
+        tn_slot *slot = value_slot(r, export->value);
         *destination = &slot->desc;
         return reserve_slot(r, slot, desc);
     }
@@ -132,18 +159,21 @@ static tn_status deliver_staged(const run *r, const tn_segment *segment) {
     for (size_t i = 0; i < segment->export_count && r->results.buffers; i++) {
         size_t result = segment->exports[i].result;
         const tn_tensor_desc *written = r->workload->outer[segment->import_count + i];
-        if (result != TN_NONE && written != r->results.buffers[result].desc) {
+        if (result != TN_NONE && written && written != r->results.buffers[result].desc) {
             TN_TRY(tn_copy_and_wait(r->results.buffers[result].desc, written));
         }
     }
     return TN_OK;
 }
 
+/* `tensors` is null if the node's mask is off. */
 static tn_status create_dynamic_outputs(const run *r, const tn_node *node, tn_tensor **tensors) {
     for (size_t i = 0; i < node->output_count; i++) {
         const tn_value *value = node->outputs[i];
-        if (value) {
-            tn_slot *slot = &r->workload->slots[r->workload->program.roles[value->id].slot];
+        if (value && !tensors) {
+            value_slot(r, value)->desc = (tn_tensor_desc){0};
+        } else if (value) {
+            tn_slot *slot = value_slot(r, value);
             tn_tensor_desc empty = {.device = TN_HOST, .dtype = value->desc.dtype, .rank = 1};
             TN_TRY(tn_tensor_create(&empty, &slot->tensor));
             tensors[i] = slot->tensor;
@@ -180,8 +210,7 @@ static tn_status accept_dynamic_outputs(const run *r, const tn_node *node,
 static tn_status run_segment(const run *r, const tn_segment *segment) {
     tn_workload *workload = r->workload;
     for (size_t i = 0; i < segment->import_count; i++) {
-        workload->outer[i] =
-            &workload->slots[workload->program.roles[segment->imports[i]->id].slot].desc;
+        workload->outer[i] = &value_slot(r, segment->imports[i])->desc;
     }
     tn_plan_request request = {r->target,       &workload->program,   segment,
                                workload->outer, r->results_on_device, r->runner->values};
@@ -199,10 +228,11 @@ static tn_status run_segment(const run *r, const tn_segment *segment) {
         arenas[arena] = block->data;
     }
     tn_plan_bind(plan, r->target, arenas, workload->outer);
-    const tn_node *dynamic = plan->dynamic_outputs ? segment->nodes[segment->node_count - 1] : NULL;
-    TN_TRY(dynamic ? create_dynamic_outputs(r, dynamic, plan->dynamic_outputs) : TN_OK);
+    const tn_node *last = segment->node_count ? segment->nodes[segment->node_count - 1] : NULL;
+    tn_tensor **dynamic = plan->dynamic_outputs;
+    TN_TRY(tn_has_data_dependent_shape(last) ? create_dynamic_outputs(r, last, dynamic) : TN_OK);
     TN_TRY(tn_plan_run(plan, r->target, r->control));
-    TN_TRY(dynamic ? accept_dynamic_outputs(r, dynamic, plan->dynamic_outputs) : TN_OK);
+    TN_TRY(dynamic ? accept_dynamic_outputs(r, last, dynamic) : TN_OK);
     return deliver_staged(r, segment);
 }
 
@@ -236,6 +266,7 @@ static void shrink_arenas(tn_runner *runner) {
 
 tn_status tn_runner_execute(tn_runner *runner, const tn_run_control *control, tn_results results) {
     run r = {runner, &runner->target, control, results, NULL, false};
+    runner->target.control = control;
     TN_TRY(tn_target_enter(r.target));
     tn_status status = tn_target_leave(r.target, run_segments(&r));
     if (!r.workload) {

@@ -1,8 +1,18 @@
 #include "exec/model.h"
 
+#include "exec/body.h"
 #include "exec/runner.h"
 #include "exec/weights.h"
 #include "passes/passes.h"
+
+tn_model *tn_model_new(void) {
+    tn_model *model = tn_allocate_zeroed(1, sizeof *model);
+    if (model) {
+        atomic_init(&model->references, 1);
+        tn_mutex_init(&model->lock);
+    }
+    return model;
+}
 
 static tn_value_info *list_ports(tn_graph *graph, const tn_graph_port *ports, size_t count) {
     tn_value_info *infos = tn_region_allocate(&graph->region, count, sizeof *infos);
@@ -20,6 +30,7 @@ tn_status tn_model_build(tn_model *model, bool optimize) {
         TN_TRY(backend->rewrite(graph));
         TN_TRY(tn_graph_tidy(graph));
     }
+    TN_TRY(tn_build_bodies(model, optimize));
     model->inputs = list_ports(graph, graph->inputs, graph->input_count);
     model->outputs = list_ports(graph, graph->outputs, graph->output_count);
     if (!model->inputs || !model->outputs) {
@@ -37,7 +48,14 @@ void tn_model_destroy(tn_model *model) {
         model->idle = runner->next;
         tn_runner_close(runner);
     }
-    tn_graph_release(model->graph);
+    while (model->bodies) {
+        tn_model *body = model->bodies;
+        model->bodies = body->next_body;
+        tn_model_destroy(body);
+    }
+    if (model->graph && !model->graph->may_not_run) {
+        tn_graph_destroy(model->graph);
+    }
     tn_callback_consume(&model->pool.release);
     tn_mutex_destroy(&model->lock);
     tn_free(model);

@@ -14,14 +14,21 @@ struct tn_model {
     tn_value_info *inputs;
     tn_value_info *outputs;
 
+    /* Each loop's body is a model of its own, whose graph belongs to this one's. */
+    tn_model *bodies;
+    tn_model *next_body;
+
     tn_mutex lock;
     tn_runner *idle; /* a list */
 };
 
+/* An empty model with one reference, or null. */
+tn_model *tn_model_new(void);
+
 /* Compiles model->graph for model->target, and leaves one runner in the pool. */
 tn_status tn_model_build(tn_model *model, bool optimize);
 
-/* Frees a model that was allocated zeroed and had its lock initialized, built or not. */
+/* Frees a model, built or not. */
 void tn_model_destroy(tn_model *model);
 
 tn_status tn_model_take_runner(tn_model *model, tn_runner **runner);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 static bool same_layout(const tn_tensor_desc *a, const tn_tensor_desc *b) {
-    if (a->rank != b->rank || !tn_device_equal(a->device, b->device)) {
+    if (a->dtype != b->dtype || a->rank != b->rank || !tn_device_equal(a->device, b->device)) {
         return false;
     }
     for (int axis = 0; axis < a->rank; axis++) {

@@ -51,7 +51,7 @@ typedef struct tn_plan {
     bool *unaligned;
     bool results_on_device;
 
-    tn_tensor_desc *exports; /* contiguous, and with no data */
+    tn_tensor_desc *exports; /* dense, and with no data; results are contiguous */
     tn_step *steps;
     size_t step_count;
     tn_tensor **dynamic_outputs; /* the call.results of a last node with data-dependent shapes */
@@ -74,7 +74,7 @@ typedef struct tn_plan_request {
      * shapes are contiguous and on the host. */
     const tn_tensor_desc **outer;
     bool results_on_device;
-    tn_placed **values; /* scratch, with an entry per value of the graph */
+    tn_placed **values; /* scratch, with an entry per value of the graph; null is absent */
 } tn_plan_request;
 
 tn_status tn_plan_create(const tn_plan_request *request, tn_plan **plan);
@@ -84,6 +84,11 @@ void tn_plan_destroy(tn_plan *plan, const tn_target *target);
 /* Points the steps at the arenas, and at the imports and exports in `outer`. */
 void tn_plan_bind(tn_plan *plan, const tn_target *target, void *const *arenas,
                   const tn_tensor_desc *const *outer);
+
+/* A value under a mask that is off has a zeroed descriptor. */
+static inline bool tn_is_absent(const tn_tensor_desc *desc) {
+    return desc->dtype == TN_DTYPE_UNDEFINED;
+}
 
 static inline bool tn_is_aligned(const tn_tensor_desc *desc) {
     return ((uintptr_t)desc->data & (tn_dtype_size(desc->dtype) - 1)) == 0;

@@ -39,21 +39,26 @@ static tn_status begin_node(tn_planner *planner, const tn_node *node, planned_no
         return TN_OUT_OF_MEMORY;
     }
     p->node = node;
-    p->call = tn_call_begin(node, descs, descs + node->input_count);
+    p->call = tn_call_begin(node, descs, NULL);
+    p->call.executor = planner->target;
     p->call.constants = constants;
     p->call.threads = &planner->target->threads;
     p->call.precision = planner->target->precision;
     p->call.session = planner->target->session;
+    size_t count = 0;
     for (size_t i = 0; i < node->input_count; i++) {
-        if (node->inputs[i]) {
-            TN_TRY(find_value(planner, node->inputs[i], &p->inputs[i]));
-            if (tn_is_shape_input(node, i)) {
-                TN_TRY(tn_planner_make_contiguous_now(planner, &p->inputs[i]));
-            }
-            descs[i] = p->inputs[i]->desc;
-            constants[i] = p->inputs[i]->constant;
+        tn_placed **input = &p->inputs[count];
+        TN_TRY(node->inputs[i] ? find_value(planner, node->inputs[i], input) : TN_OK);
+        if (*input) {
+            TN_TRY(tn_is_shape_input(node, i) ? tn_planner_make_contiguous_now(planner, input)
+                                              : TN_OK);
+            descs[count] = (*input)->desc;
+            constants[count] = (*input)->constant;
         }
+        count += *input || !(node->op->flags & TN_OP_SKIPS_ABSENT);
     }
+    p->call.input_count = count;
+    p->call.outputs = descs + count;
     for (size_t i = 0; i < node->output_count; i++) {
         const tn_value *output = node->outputs[i];
         p->decides_shapes |= output && planner->request->program->roles[output->id].decides_shapes;
@@ -62,7 +67,7 @@ static tn_status begin_node(tn_planner *planner, const tn_node *node, planned_no
 }
 
 static bool inputs_are_known(const planned_node *p) {
-    for (size_t i = 0; i < p->node->input_count; i++) {
+    for (size_t i = 0; i < p->call.input_count; i++) {
         if (p->inputs[i] && !tn_is_known(p->inputs[i])) {
             return false;
         }
@@ -241,13 +246,30 @@ static tn_status plan_whole_node(tn_planner *planner, planned_node *p, bool *use
     return add_step(planner, p, algorithm, false);
 }
 
+static bool is_on(const tn_planner *planner, const tn_mask *mask) {
+    const tn_placed *token = planner->request->values[mask->token->id];
+    return token && (!mask->is_flag || *(const uint8_t *)token->desc.data);
+}
+
+static tn_status skip_node(tn_planner *planner, const tn_node *node) {
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (node->outputs[i]) {
+            planner->request->values[node->outputs[i]->id] = NULL;
+        }
+    }
+    return TN_OK;
+}
+
 static tn_status plan_node(tn_planner *planner, const tn_node *node) {
     planned_node p = {0};
     TN_TRY(begin_node(planner, node, &p));
+    if (p.call.input_count == 0 && node->op->min_inputs > 0) {
+        return skip_node(planner, node);
+    }
     bool use_parts = false;
     tn_status status = plan_whole_node(planner, &p, &use_parts);
     if (status != TN_OK) {
-        tn_node_prefix_error(node, p.call.inputs);
+        tn_call_prefix_error(&p.call);
         return status;
     }
     for (size_t i = 0; use_parts && i < node->part_count; i++) {
@@ -261,10 +283,15 @@ static tn_status plan_import(tn_planner *planner, size_t index) {
     const tn_tensor_desc *given = planner->request->outer[index];
     tn_plan *plan = planner->plan;
     tn_tensor_desc *kept = &plan->imports[index];
-    size_t bytes = tn_desc_bytes(given);
+
     *kept = *given;
     kept->data = NULL;
     plan->unaligned[index] = !tn_is_aligned(given);
+    if (tn_is_absent(given)) {
+        planner->request->values[value->id] = NULL;
+        return TN_OK;
+    }
+    size_t bytes = tn_desc_bytes(given);
     if (bytes == 0) {
         tn_placed *empty = tn_planner_place(planner, given);
         TN_TRY(define_value(planner, value, empty));
@@ -288,15 +315,22 @@ static tn_status plan_export(tn_planner *planner, size_t index) {
     const tn_export *export = &request->segment->exports[index];
     tn_placed *source = NULL;
     TN_TRY(find_value(planner, export->value, &source));
+    if (!source) {
+        return TN_OK;
+    }
     bool on_device = request->results_on_device;
+    bool keeps_layout = false;
     if (export->result == TN_NONE) {
-        on_device = planner->target->backend && !tn_is_host(source->desc.device) &&
-                    !request->program->roles[export->value->id].decides_shapes;
+        bool decides_shapes = request->program->roles[export->value->id].decides_shapes;
+        on_device = planner->target->backend && !tn_is_host(source->desc.device) && !decides_shapes;
+        keeps_layout = !decides_shapes && tn_desc_is_dense(&source->desc);
     }
     tn_tensor_desc *desc = &planner->plan->exports[index];
     *desc = source->desc;
     desc->data = NULL;
-    tn_desc_set_contiguous(desc);
+    if (!keeps_layout) {
+        tn_desc_set_contiguous(desc);
+    }
     tn_target_place(planner->target, on_device, desc);
     return tn_planner_export(planner, source, index);
 }
@@ -315,7 +349,9 @@ static tn_status plan_segment(tn_planner *planner) {
         TN_TRY(plan_import(planner, i));
     }
     for (size_t i = 0; i < segment->node_count; i++) {
-        TN_TRY(plan_node(planner, segment->nodes[i]));
+        const tn_node *node = segment->nodes[i];
+        bool off = node->mask && !is_on(planner, node->mask);
+        TN_TRY(off ? skip_node(planner, node) : plan_node(planner, node));
     }
     for (size_t i = 0; i < segment->export_count; i++) {
         TN_TRY(plan_export(planner, i));

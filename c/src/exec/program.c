@@ -1,5 +1,8 @@
 #include "exec/program.h"
 
+/* Each combination of branches that a segment depends on takes a plan of its own. */
+#define MAX_PREDICATES_PER_SEGMENT 2
+
 typedef struct value_facts {
     bool needed;
     bool from_shapes;   /* follows from shapes and constants alone */
@@ -11,6 +14,9 @@ typedef struct builder {
     tn_program *program;
     const tn_graph *graph;
     value_facts *facts;
+    /* The nodes that compute, from data, the tokens that the last segment depends on. */
+    const tn_node *predicates[MAX_PREDICATES_PER_SEGMENT];
+    size_t predicate_count;
 } builder;
 
 static bool is_needed(const builder *b, const tn_node *node) {
@@ -51,9 +57,15 @@ static void mark_inputs(builder *b, const tn_node *node) {
             roles[id].decides_shapes |= computes_shapes || tn_is_shape_input(node, i);
         }
     }
+    if (node->mask) {
+        b->facts[node->mask->token->id].needed = true;
+        roles[node->mask->token->id].decides_shapes |= node->mask->is_flag;
+    }
 }
 
-static tn_status begin_segment(tn_program *program) {
+static tn_status begin_segment(builder *b) {
+    tn_program *program = b->program;
+    b->predicate_count = 0;
     program->segments = tn_region_grow(&program->region, program->segments, program->segment_count,
                                        sizeof(tn_segment));
     if (!program->segments) {
@@ -97,23 +109,41 @@ static tn_status use_value(builder *b, const tn_value *value) {
     return TN_OK;
 }
 
+static bool is_pending(const builder *b, const tn_value *value) {
+    const value_facts *facts = &b->facts[value->id];
+    return !facts->from_shapes && facts->segment == b->program->segment_count - 1;
+}
+
 static bool waits_for_contents(const builder *b, const tn_node *node) {
     for (size_t i = 0; i < node->input_count; i++) {
-        if (node->inputs[i] && tn_is_shape_input(node, i)) {
-            const value_facts *facts = &b->facts[node->inputs[i]->id];
-            if (!facts->from_shapes && facts->segment == b->program->segment_count - 1) {
-                return true;
-            }
+        if (node->inputs[i] && tn_is_shape_input(node, i) && is_pending(b, node->inputs[i])) {
+            return true;
         }
     }
     return false;
 }
 
+static tn_status use_token(builder *b, const tn_mask *mask) {
+    const tn_value *token = mask->token;
+    bool noted = !mask->is_flag || b->facts[token->id].from_shapes;
+    for (size_t i = 0; i < b->predicate_count; i++) {
+        noted |= b->predicates[i] == token->producer;
+    }
+    if (!noted) {
+        if (is_pending(b, token) || b->predicate_count == MAX_PREDICATES_PER_SEGMENT) {
+            TN_TRY(begin_segment(b));
+        }
+        b->predicates[b->predicate_count++] = token->producer;
+    }
+    return use_value(b, token);
+}
+
 static tn_status add_node(builder *b, const tn_node *node) {
     tn_program *program = b->program;
     if (waits_for_contents(b, node)) {
-        TN_TRY(begin_segment(program));
+        TN_TRY(begin_segment(b));
     }
+    TN_TRY(node->mask ? use_token(b, node->mask) : TN_OK);
     for (size_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i]) {
             TN_TRY(use_value(b, node->inputs[i]));
@@ -135,7 +165,7 @@ static tn_status add_node(builder *b, const tn_node *node) {
             }
         }
     }
-    return tn_has_data_dependent_shape(node) ? begin_segment(program) : TN_OK;
+    return tn_has_data_dependent_shape(node) ? begin_segment(b) : TN_OK;
 }
 
 static tn_status add_result(builder *b, size_t result) {
@@ -168,7 +198,7 @@ static tn_status build(builder *b) {
             mark_inputs(b, graph->nodes[i]);
         }
     }
-    TN_TRY(begin_segment(program));
+    TN_TRY(begin_segment(b));
     for (size_t i = 0; i < graph->node_count; i++) {
         if (is_needed(b, graph->nodes[i])) {
             TN_TRY(add_node(b, graph->nodes[i]));
@@ -186,7 +216,9 @@ tn_status tn_program_build(tn_program *program, const tn_graph *graph, const siz
     program->outputs = tn_region_copy(&program->region, outputs, output_count, sizeof *outputs);
     program->roles =
         tn_region_allocate(&program->region, graph->value_count, sizeof *program->roles);
-    builder b = {program, graph, tn_allocate_zeroed(graph->value_count, sizeof(value_facts))};
+    builder b = {.program = program,
+                 .graph = graph,
+                 .facts = tn_allocate_zeroed(graph->value_count, sizeof(value_facts))};
     tn_status status = program->outputs && program->roles && b.facts ? build(&b) : TN_OUT_OF_MEMORY;
     tn_free(b.facts);
     return status;

@@ -2,7 +2,7 @@
 #ifndef TN_EXEC_PROGRAM_H
 #define TN_EXEC_PROGRAM_H
 
-#include "graph/graph.h"
+#include "graph/mask.h"
 
 #define TN_NONE SIZE_MAX
 
@@ -13,7 +13,8 @@ typedef struct tn_export {
 } tn_export;
 
 /* A segment ends after a node whose output shapes depend on data, and before a node whose output
- * shapes depend on the contents of something that the segment computes. */
+ * shapes or mask depend on the contents of something that the segment computes. So a plan knows
+ * which masks are on, and has no steps for the others. */
 typedef struct tn_segment {
     const tn_node **nodes;
     size_t node_count;

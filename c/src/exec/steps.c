@@ -1,5 +1,7 @@
 #include "exec/steps.h"
 
+#include "graph/evaluate.h"
+
 typedef struct step_range {
     const tn_step *steps;
     size_t count;
@@ -12,7 +14,7 @@ static tn_status run_range(void *argument) {
         tn_status status = step->run(&step->call);
         if (status != TN_OK) {
             if (step->call.node) {
-                tn_node_prefix_error(step->call.node, step->is_copy ? NULL : step->call.inputs);
+                tn_call_prefix_error(&step->call);
             }
             return status;
         }

@@ -14,6 +14,7 @@ typedef struct tn_target {
     const tn_backend *backend;
     void *session;
     void *stream;
+    const struct tn_run_control *control; /* of the run in progress */
 } tn_target;
 
 static inline bool tn_is_host(tn_device device) {

@@ -39,6 +39,11 @@ tn_status tn_call_infer(tn_call *call) {
     return TN_OK;
 }
 
+void tn_call_prefix_error(const tn_call *call) {
+    bool complete = call->input_count == call->node->input_count;
+    tn_node_prefix_error(call->node, complete ? call->inputs : NULL);
+}
+
 bool tn_call_outputs_empty(const tn_call *call) {
     for (size_t i = 0; i < call->output_count; i++) {
         if (tn_call_has_output(call, i) && tn_desc_count(&call->outputs[i]) > 0) {

@@ -11,6 +11,9 @@ tn_call tn_call_begin(const tn_node *node, tn_tensor_desc *inputs, tn_tensor_des
  * on the host and with no data. The shapes stay unknown with TN_OP_DATA_DEPENDENT_SHAPE. */
 tn_status tn_call_infer(tn_call *call);
 
+/* tn_node_prefix_error with the shapes of the call. */
+void tn_call_prefix_error(const tn_call *call);
+
 bool tn_call_outputs_empty(const tn_call *call);
 
 /* The first usable algorithm of a list, which may be null; or null. */

@@ -11,7 +11,7 @@ const char *tn_graph_text(tn_graph *graph, const char *text) {
     return tn_region_text(&graph->region, text, strlen(text));
 }
 
-static tn_status attach_to_parent(tn_graph *graph, tn_graph *parent) {
+tn_status tn_graph_take_over(tn_graph *parent, tn_graph *graph) {
     tn_graph **subgraphs = tn_region_grow(&parent->region, parent->subgraphs,
                                           parent->subgraph_count, sizeof(tn_graph *));
     if (!subgraphs) {
@@ -19,6 +19,12 @@ static tn_status attach_to_parent(tn_graph *graph, tn_graph *parent) {
     }
     parent->subgraphs = subgraphs;
     subgraphs[parent->subgraph_count++] = graph;
+    return TN_OK;
+}
+
+static tn_status attach_to_parent(tn_graph *graph, tn_graph *parent) {
+    TN_TRY(tn_graph_take_over(parent, graph));
+    graph->may_not_run = true;
     graph->root = parent->root;
     graph->parent = parent;
     graph->depth = parent->depth + 1;

@@ -19,6 +19,7 @@ struct tn_value {
     const char *dim_names[TN_MAX_RANK];
     tn_constant *constant; /* or null */
     tn_node *producer;     /* null for inputs and constants */
+    tn_mask *mask;         /* it is absent while this is off; see graph/mask.h */
 
     /* Set by tn_graph_index and kept until the next edit. Uses by nodes, by nodes of subgraphs and
      * as a graph output all count; `consumers` has one entry for each, null for the last two. */
@@ -41,6 +42,7 @@ struct tn_node {
     tn_attribute *attributes;
     size_t attribute_count;
     void *params;
+    tn_mask *mask; /* it does nothing while this is off */
 
     /* The nodes that a fused node stands for, in order. They are not in the graph's list, but they
      * produce the same output values, and they run wherever the fused node cannot. A part reads
@@ -63,6 +65,7 @@ struct tn_graph {
     tn_graph *parent; /* owns it */
     tn_node *owner;   /* the parent's node that has it as an attribute, once there is one */
     int depth;        /* 0 for the root */
+    bool may_not_run; /* a subgraph, or a graph that was one */
     tn_graph **subgraphs;
     size_t subgraph_count;
 
@@ -77,6 +80,7 @@ struct tn_graph {
     tn_names names;
     tn_names output_names;
     size_t made_up_names;
+    size_t mask_count;
     bool rewritten; /* set by tn_graph_tidy: it can then be listed, but not cloned or saved */
 
     tn_value **values;
@@ -143,6 +147,10 @@ tn_status tn_value_set_constant(tn_value *value, tn_tensor *tensor);
 tn_status tn_graph_append(tn_graph *graph, const tn_op *op, int opset, const tn_node_info *info,
                           const void *params, tn_node **node);
 
+/* The same, under `mask` or a lower one. A rewrite passes that of the node that it replaces. */
+tn_status tn_graph_append_under(tn_graph *graph, tn_mask *mask, const tn_op *op, int opset,
+                                const tn_node_info *info, const void *params, tn_node **node);
+
 /* Appends a node of `op` with these inputs, which takes over the name and the outputs of the last
  * of `parts`, and marks the parts as removed. Nothing is inferred. */
 tn_status tn_graph_fuse(tn_graph *graph, const tn_op *op, const void *params,
@@ -159,8 +167,9 @@ tn_status tn_graph_tidy(tn_graph *graph);
 /* Sets every value's use_count and consumers. */
 tn_status tn_graph_index(tn_graph *graph);
 
-/* Infers a node's output types and shapes again, from what its inputs now know. In a subgraph,
- * which may never run, shapes that do not fit are no error: the outputs' stay unknown. */
+/* Infers a node's output types and shapes again, from what its inputs now know. In a subgraph
+ * or under a mask, where it may never run, shapes that do not fit are no error: the outputs' stay
+ * unknown. */
 tn_status tn_node_infer(tn_node *node);
 
 /* Puts "node 'NAME' (OP) with inputs ..." in front of the error message. `inputs` has one

@@ -66,7 +66,7 @@ static tn_status infer(tn_node *node, tn_tensor_desc *descs) {
     TN_TRY(infer_types(&call));
     tn_status status = infer_shapes(&call);
     if (status != TN_OK) {
-        if (!node->outputs[0]->graph->parent || status == TN_OUT_OF_MEMORY) {
+        if (!(node->mask || node->outputs[0]->graph->may_not_run) || status == TN_OUT_OF_MEMORY) {
             return status;
         }
         forget_shapes(&call);

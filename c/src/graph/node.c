@@ -1,5 +1,6 @@
 /* Adding nodes to a graph. */
 #include "graph/internal.h"
+#include "graph/mask.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -158,6 +159,8 @@ static tn_status complete_node(tn_graph *graph, tn_node *node, const tn_node_inf
     TN_TRY(tn_op_check_attributes(node->op, node->opset, info, !params));
     TN_TRY(tn_node_copy_attributes(graph, node, info));
     TN_TRY(set_params(graph, node, params));
+    TN_TRY(node->op->assign_masks ? node->op->assign_masks(graph, node)
+                                  : tn_inherit_masks(graph, node));
     TN_TRY(tn_node_infer_outputs(node));
     TN_TRY(reserve_node(graph));
     return tn_graph_enter_values(graph, node->outputs, node->output_count, node->op->name);
@@ -165,12 +168,18 @@ static tn_status complete_node(tn_graph *graph, tn_node *node, const tn_node_inf
 
 tn_status tn_graph_append(tn_graph *graph, const tn_op *op, int opset, const tn_node_info *info,
                           const void *params, tn_node **node) {
+    return tn_graph_append_under(graph, NULL, op, opset, info, params, node);
+}
+
+tn_status tn_graph_append_under(tn_graph *graph, tn_mask *mask, const tn_op *op, int opset,
+                                const tn_node_info *info, const void *params, tn_node **node) {
     tn_node *made =
         new_node(graph, op, name_node(graph, op, info->name), info->inputs, info->input_count);
     if (!made) {
         return TN_OUT_OF_MEMORY;
     }
     made->opset = opset;
+    made->mask = mask;
     tn_status status = complete_node(graph, made, info, params);
     if (status != TN_OK) {
         tn_node_prefix_error(made, NULL);
@@ -192,6 +201,7 @@ tn_status tn_graph_fuse(tn_graph *graph, const tn_op *op, const void *params,
         return TN_OUT_OF_MEMORY;
     }
     made->opset = last->opset > op->first_opset ? last->opset : op->first_opset;
+    made->mask = last->mask;
     made->outputs = last->outputs;
     made->output_names = last->output_names;
     made->output_count = last->output_count;

@@ -10,6 +10,7 @@
 typedef struct tn_node tn_node;
 typedef struct tn_constant tn_constant;
 typedef struct tn_call tn_call;
+typedef struct tn_mask tn_mask;
 
 /* One use of an operator. Each hook's comment says which fields it may use. */
 struct tn_call {
@@ -28,6 +29,7 @@ struct tn_call {
     const tn_threads *threads;
     tn_precision precision;
     void *session;         /* the back end's, for an algorithm that runs on a device */
+    const void *executor;  /* for the nodes that it runs itself */
     void *state;           /* state_size zeroed bytes, which `prepare` fills for `run` */
     tn_region *region;     /* for state of variable size; lives as long as `state` */
     size_t workspace_size; /* set by `prepare` */
@@ -97,7 +99,12 @@ enum {
     /* Each output element depends only on the input elements that broadcast to it. */
     TN_OP_ELEMENTWISE = 1 << 4,
     /* Takes attributes that `attributes` does not list. */
-    TN_OP_ANY_ATTRIBUTES = 1 << 5
+    TN_OP_ANY_ATTRIBUTES = 1 << 5,
+    /* Its outputs say which masks are on, so rewrites leave it as it is. */
+    TN_OP_CONTROL = 1 << 6,
+    /* Takes inputs under any masks, and its calls have only those that are present. If there are
+     * none, and min_inputs is not 0, its outputs are absent. */
+    TN_OP_SKIPS_ABSENT = 1 << 7
 };
 
 #define TN_FIRST_OPSET 7
@@ -127,6 +134,9 @@ typedef struct tn_op {
     /* Optional. Fills params_size zeroed bytes, which may point into the node's attributes. */
     size_t params_size;
     tn_status (*parse)(const tn_node *node, void *params);
+
+    /* Optional, in place of tn_inherit_masks. Called after `parse`. */
+    tn_status (*assign_masks)(tn_graph *graph, tn_node *node);
 
     /* Checks the input types and sets the output types; omitted outputs are cleared afterwards. If
      * null, any type will do and the outputs have the first input's. */

@@ -1,11 +1,11 @@
 /* Applying a rewrite's edits, and indexing the uses of values. */
-#include "graph/graph.h"
+#include "graph/mask.h"
 #include "graph/order.h"
 
 typedef enum read_kind {
     READ_AS_INPUT,
     READ_BY_PART,
-    READ_ELSEWHERE /* inside a subgraph, or as a graph output */
+    READ_ELSEWHERE /* inside a subgraph, as a graph output, or as the token of a mask */
 } read_kind;
 
 /* Visits each place that reads a value of `graph`. */
@@ -35,6 +35,9 @@ static tn_graph *subgraph_of(const tn_node *node, size_t attribute) {
 static tn_status walk_node(read_walk *walk, tn_node *node, read_kind kind) {
     for (size_t i = 0; i < node->input_count; i++) {
         TN_TRY(walk_place(walk, &node->inputs[i], kind));
+    }
+    if (node->mask && kind != READ_BY_PART) {
+        TN_TRY(walk_place(walk, &node->mask->token, READ_ELSEWHERE));
     }
     for (size_t i = 0; i < node->part_count; i++) {
         TN_TRY(walk_node(walk, node->parts[i], READ_BY_PART));

@@ -139,7 +139,7 @@ tn_status tn_graph_append_input(tn_graph *graph, const tn_value_info *info, tn_v
     if (!input) {
         return TN_OUT_OF_MEMORY;
     }
-    if (!input->name && !graph->parent) {
+    if (!input->name && !graph->may_not_run) {
         return TN_FAIL(TN_INVALID_MODEL, "an input of the graph has no name");
     }
     tn_status status = declare_shape(input, info);
@@ -164,7 +164,8 @@ static bool is_output_name(const tn_graph *graph, const char *name) {
 static tn_status name_output(tn_graph *graph, const tn_value *value, const char **name) {
     bool given = *name && **name;
     /* A subgraph's outputs go by position, so any name will do where the value's cannot. */
-    if (!given && graph->parent && (value->graph != graph || is_output_name(graph, value->name))) {
+    if (!given && graph->may_not_run &&
+        (value->graph != graph || is_output_name(graph, value->name))) {
         *name = make_up_name(graph, "output");
     } else {
         *name = given ? tn_graph_text(graph, *name) : value->name;
@@ -231,6 +232,7 @@ tn_status tn_value_set_constant(tn_value *value, tn_tensor *tensor) {
     tn_constant_init(constant, tensor);
     value->constant = constant;
     value->producer = NULL;
+    value->mask = NULL;
     value->desc = constant->desc;
     value->desc.data = NULL; /* the constant may drop it */
     memset((void *)value->dim_names, 0, sizeof(value->dim_names));

@@ -20,7 +20,8 @@ tn_value *tn_emit(tn_expansion *expansion, const char *op_type, const tn_attribu
                          .attribute_count = attribute ? 1 : 0,
                          .output_count = 1};
     tn_node *node = NULL;
-    expansion->status = tn_graph_append(expansion->graph, op, TN_LAST_OPSET, &info, NULL, &node);
+    expansion->status = tn_graph_append_under(expansion->graph, expansion->node->mask, op,
+                                              TN_LAST_OPSET, &info, NULL, &node);
     return expansion->status == TN_OK ? node->outputs[0] : NULL;
 }
 

@@ -1,5 +1,6 @@
 /* Identity, and Dropout, which is the identity outside training. */
 #include "ops/checks.h"
+#include "ops/cond.h"
 #include "ops/expansion.h"
 #include "tensor/convert.h"
 
@@ -10,7 +11,7 @@ enum {
     DROPOUT_TRAINING = 2
 };
 
-static bool view_same(tn_call *call, size_t output, int64_t *offset) {
+bool tn_view_same(tn_call *call, size_t output, int64_t *offset) {
     memcpy(call->outputs[output].strides, call->inputs[0].strides, sizeof call->inputs[0].strides);
     *offset = 0;
     return true;
@@ -80,13 +81,20 @@ const tn_op tn_identity_ops[] = {
      .min_inputs = 1,
      .max_inputs = 1,
      .infer_shapes = tn_infer_same_shape,
-     .view = view_same},
+     .view = tn_view_same},
     {.name = "Dropout",
      DROPOUT_INPUTS,
      .max_outputs = 2,
      .attributes = dropout_attributes,
      .expand = expand_dropout},
+    /* See tn_add_guard. */
+    {.name = "Guard",
+     .flags = TN_OP_INTERNAL | TN_OP_CONTROL,
+     .min_inputs = 1,
+     .max_inputs = 1,
+     .infer_shapes = tn_infer_same_shape,
+     .view = tn_view_same},
     /* A Dropout whose training_mode only a run can tell. */
-    {.name = "CheckedDropout", DROPOUT_INPUTS, .flags = TN_OP_INTERNAL, .view = view_same},
+    {.name = "CheckedDropout", DROPOUT_INPUTS, .flags = TN_OP_INTERNAL, .view = tn_view_same},
     {0},
 };

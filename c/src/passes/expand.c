@@ -1,4 +1,5 @@
 /* Replaces each operator that is defined by others with those others. */
+#include "ops/cond.h"
 #include "passes/optimizer.h"
 
 static tn_status expand(tn_optimizer *optimizer, tn_node *node) {
@@ -24,6 +25,10 @@ static tn_status expand(tn_optimizer *optimizer, tn_node *node) {
 
 tn_status tn_expand_operators(tn_optimizer *optimizer) {
     const tn_graph *graph = optimizer->graph;
+    for (size_t i = 0; i < graph->output_count; i++) {
+        tn_value **output = &graph->outputs[i].value;
+        TN_TRY(tn_add_guard((*output)->mask, (*output)->name, output));
+    }
     /* The list grows, so the nodes that an expansion adds are expanded in their turn. */
     for (size_t i = 0; i < graph->node_count; i++) {
         tn_node *node = graph->nodes[i];

@@ -192,7 +192,8 @@ static tn_status fuse(tn_optimizer *optimizer, const tn_node *gate) {
     const tn_node_info info = {
         .name = best.y->producer->name, .inputs = &best.x, .input_count = 1, .output_count = 1};
     tn_node *node = NULL;
-    TN_TRY(tn_graph_append(optimizer->graph, tn_activation_op, 1, &info, &best.activation, &node));
+    TN_TRY(tn_graph_append_under(optimizer->graph, best.y->mask, tn_activation_op, 1, &info,
+                                 &best.activation, &node));
     best.y->replacement = node->outputs[0];
     return TN_OK;
 }

@@ -39,6 +39,7 @@ static void add_attribute(tn_key *key, const tn_attribute *attribute) {
 
 static void add_node(tn_key *key, const tn_node *node) {
     tn_key_add_int(key, (int64_t)(intptr_t)node->op);
+    tn_key_add_int(key, (int64_t)(intptr_t)node->mask);
     tn_key_add_int(key, node->opset);
     tn_key_add_int(key, (int64_t)node->input_count);
     tn_key_add_int(key, (int64_t)node->output_count);

@@ -23,7 +23,9 @@ static void collect(tn_optimizer *optimizer, const tn_value *x, siblings *group)
         const tn_epilogue epilogue = tn_match_epilogue(node);
         /* A residual or an activation saves more in the product's own epilogue. */
         if (epilogue.residual || epilogue.activation.kind != TN_ACTIVATION_IDENTITY ||
-            (group->count > 0 && weights->desc.shape[0] != group->depth) ||
+            epilogue.result->mask != node->mask ||
+            (group->count > 0 && (weights->desc.shape[0] != group->depth ||
+                                  node->mask != group->members[0].parts[0]->mask)) ||
             !tn_reserve_copy(optimizer, weights)) {
             continue;
         }

@@ -43,7 +43,7 @@ bool tn_node_is_pure(const tn_node *node) {
             return false;
         }
     }
-    return !(node->op->flags & TN_OP_IMPURE);
+    return !(node->op->flags & (TN_OP_IMPURE | TN_OP_CONTROL));
 }
 
 tn_status tn_add_blank_constant(tn_graph *graph, const tn_tensor_desc *like, tn_value **value) {
@@ -65,8 +65,8 @@ tn_status tn_add_node(const tn_node *origin, int opset, tn_node_info info, tn_va
     tn_node *node = NULL;
     info.name = origin->name;
     info.output_count = 1;
-    TN_TRY(tn_graph_append(origin->outputs[0]->graph, tn_op_find(NULL, info.op_type, opset), opset,
-                           &info, NULL, &node));
+    TN_TRY(tn_graph_append_under(origin->outputs[0]->graph, origin->mask,
+                                 tn_op_find(NULL, info.op_type, opset), opset, &info, NULL, &node));
     *output = node->outputs[0];
     return TN_OK;
 }

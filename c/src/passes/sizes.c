@@ -274,6 +274,7 @@ tn_status tn_sizes_visit(tn_sizes *sizes, tn_node *node, tn_traced *traced) {
     void *first = NULL;
     TN_TRY(tn_tensor_desc_init(&contents, TN_I64, y->desc.rank, y->desc.shape, kept));
     tn_key_add_tensor(&key, &contents);
+    tn_key_add_int(&key, (int64_t)(intptr_t)node->mask);
     TN_TRY(tn_key_intern(sizes->optimizer, &key, y, &first));
     traced->equal = first == y ? NULL : first;
     return TN_OK;

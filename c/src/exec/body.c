@@ -1,0 +1,51 @@
+#include "exec/body.h"
+
+#include "exec/runner.h"
+#include "ops/iterate.h"
+
+static tn_status run_body(const tn_call *call, const tn_tensor_desc *inputs, tn_tensor **outputs) {
+    tn_model *body = ((const tn_iterate_params *)call->params)->compiled_body;
+    /* The body obeys the run's deadline, but a profile shows the whole loop as one step. */
+    tn_run_control control = *((const tn_target *)call->executor)->control;
+    control.options.profile = NULL;
+    tn_runner *runner = NULL;
+    TN_TRY(tn_model_take_runner(body, &runner));
+    for (size_t i = 0; i < body->graph->input_count; i++) {
+        runner->inputs[i] = &inputs[i];
+    }
+    runner->output_count = body->graph->output_count;
+    for (size_t i = 0; i < runner->output_count; i++) {
+        runner->outputs[i] = i;
+    }
+    tn_status status = tn_runner_execute(runner, &control, (tn_results){.tensors = outputs});
+    tn_model_return_runner(body, runner);
+    return status;
+}
+
+tn_status tn_build_bodies(tn_model *model, bool optimize) {
+    for (size_t i = 0; i < model->graph->node_count; i++) {
+        const tn_node *node = model->graph->nodes[i];
+        if (node->op != tn_iterate_op) {
+            continue;
+        }
+        tn_model *body = tn_model_new();
+        if (!body) {
+            return TN_OUT_OF_MEMORY;
+        }
+        tn_iterate_params *params = node->params;
+        params->compiled_body = body;
+        params->run_body = run_body;
+        body->next_body = model->bodies;
+        model->bodies = body;
+        body->graph = params->body;
+        body->target = (tn_target){.threads = model->target.threads,
+                                   .precision = model->target.precision,
+                                   .device = TN_HOST};
+        tn_status status = tn_model_build(body, optimize);
+        if (status != TN_OK) {
+            tn_node_prefix_error(node, NULL);
+            return status;
+        }
+    }
+    return TN_OK;
+}

@@ -1,0 +1,246 @@
+#include "ops/iterate.h"
+
+#include "ops/checks.h"
+#include "ops/registry.h"
+#include "tensor/indexing.h"
+#include "tensor/relayout.h"
+
+#include <string.h>
+
+/* The slices of one stacked output so far, one after another. */
+typedef struct stack {
+    tn_tensor_desc slice;
+    char *data;
+    size_t capacity;
+} stack;
+
+typedef struct iteration {
+    const tn_call *call;
+    const tn_iterate_params *params;
+    tn_region region;
+    int64_t number;
+    int64_t limit;
+    bool condition;
+    tn_tensor_desc *inputs; /* the body's */
+    int *axes;              /* of the sliced inputs */
+    tn_tensor **outputs;    /* the body's, from this iteration and then from the last */
+    stack *stacks;
+} iteration;
+
+static size_t stacked_count(const iteration *it) {
+    return it->call->output_count - it->params->carried;
+}
+
+static tn_status read_scalar(const tn_tensor_desc *desc, const char *what, void *value) {
+    if (tn_desc_count(desc) != 1) {
+        return TN_FAIL(TN_SHAPE_MISMATCH, "the %s is %s; expected one element", what,
+                       tn_desc_format(desc).text);
+    }
+    memcpy(value, desc->data, tn_dtype_size(desc->dtype));
+    return TN_OK;
+}
+
+static tn_status read_condition(iteration *it, const tn_tensor_desc *desc) {
+    uint8_t byte = 0;
+    TN_TRY(read_scalar(desc, "condition", &byte));
+    it->condition = byte != 0;
+    return TN_OK;
+}
+
+static tn_status begin_loop(iteration *it) {
+    const tn_call *call = it->call;
+    TN_TRY(tn_call_has_input(call, 0) ? read_scalar(&call->inputs[0], "trip count", &it->limit)
+                                      : TN_OK);
+    TN_TRY(tn_call_has_input(call, 1) ? read_condition(it, &call->inputs[1]) : TN_OK);
+    TN_TRY(tn_tensor_desc_init(&it->inputs[0], TN_I64, 0, NULL, &it->number));
+    return tn_tensor_desc_init(&it->inputs[1], TN_BOOL, 0, NULL, &it->condition);
+}
+
+static tn_status begin_scan(iteration *it) {
+    for (size_t i = 0; i < it->params->sliced; i++) {
+        tn_tensor_desc *slice = &it->inputs[it->params->carried + i];
+        TN_TRY(tn_normalize_axis(it->params->input_axes[i].axis, slice->rank, &it->axes[i]));
+        int64_t length = slice->shape[it->axes[i]];
+        if (i > 0 && length != it->limit) {
+            return TN_FAIL(TN_SHAPE_MISMATCH,
+                           "scan input %zu has %lld steps, but the first has %lld", i,
+                           (long long)length, (long long)it->limit);
+        }
+        it->limit = length;
+        slice->rank--;
+        for (int axis = it->axes[i]; axis < slice->rank; axis++) {
+            slice->shape[axis] = slice->shape[axis + 1];
+            slice->strides[axis] = slice->strides[axis + 1];
+        }
+    }
+    return TN_OK;
+}
+
+static void select_slices(iteration *it) {
+    for (size_t i = 0; i < it->params->sliced; i++) {
+        const tn_tensor_desc *whole = &it->call->inputs[it->params->carried + i];
+        int64_t at = it->params->input_axes[i].reversed ? it->limit - 1 - it->number : it->number;
+        if (tn_desc_count(whole) > 0) {
+            it->inputs[it->params->carried + i].data =
+                tn_desc_element(whole, at * whole->strides[it->axes[i]]);
+        }
+    }
+}
+
+static tn_status push_slice(stack *s, int64_t number, const tn_tensor_desc *slice) {
+    if (number == 0) {
+        s->slice = *slice;
+    } else if (!tn_desc_same_shape(&s->slice, slice)) {
+        return TN_FAIL(
+            TN_SHAPE_MISMATCH, "a scan output is %s in iteration %lld, but %s in the first",
+            tn_desc_format(slice).text, (long long)number, tn_desc_format(&s->slice).text);
+    }
+    size_t bytes = tn_desc_bytes(slice);
+    size_t used = (size_t)number * bytes;
+    if (!s->data || used + bytes > s->capacity) {
+        char *grown = tn_allocate(2 * used + bytes);
+        if (!grown) {
+            return TN_OUT_OF_MEMORY;
+        }
+        if (s->data) {
+            memcpy(grown, s->data, used);
+        }
+        tn_free(s->data);
+        s->data = grown;
+        s->capacity = 2 * used + bytes;
+    }
+    memcpy(s->data + used, slice->data, bytes);
+    return TN_OK;
+}
+
+static tn_status run_once(iteration *it) {
+    const tn_iterate_params *params = it->params;
+    size_t count = params->body->output_count;
+    for (size_t i = 0; i < count; i++) {
+        tn_tensor_release(it->outputs[count + i]);
+        it->outputs[count + i] = it->outputs[i];
+        it->outputs[i] = NULL;
+    }
+    select_slices(it);
+    TN_TRY(params->run_body(it->call, it->inputs, it->outputs));
+    for (size_t i = 0; i < count; i++) {
+        if (!it->outputs[i]) {
+            return TN_FAIL(TN_INVALID_MODEL, "output %zu of the body is under a mask that is off",
+                           i);
+        }
+    }
+    tn_tensor *const *carried = it->outputs + tn_first_carried_output(params);
+    for (size_t i = 0; i < params->carried; i++) {
+        it->inputs[tn_first_carried_input(params) + i] = carried[i]->desc;
+    }
+    for (size_t i = 0; i < stacked_count(it); i++) {
+        TN_TRY(push_slice(&it->stacks[i], it->number, &carried[params->carried + i]->desc));
+    }
+    return params->is_loop ? read_condition(it, &it->outputs[0]->desc) : TN_OK;
+}
+
+/* With no iteration, a slice has the shape that the body declares. */
+static tn_tensor_desc declared_slice(const iteration *it, size_t index) {
+    const tn_iterate_params *params = it->params;
+    const tn_value_info *info =
+        &params->body->outputs[tn_first_carried_output(params) + params->carried + index].info;
+    tn_tensor_desc slice = {.dtype = info->dtype, .rank = (int32_t)tn_max(info->rank, 0)};
+    for (int axis = 0; axis < slice.rank; axis++) {
+        slice.shape[axis] = tn_max(info->dims[axis].size, 0);
+    }
+    return slice;
+}
+
+static tn_status write_stacked(const iteration *it, size_t index) {
+    const stack *s = &it->stacks[index];
+    tn_scan_axis place = it->params->output_axes[index];
+    tn_tensor *result = it->call->results[it->params->carried + index];
+    tn_tensor_desc slice = it->number > 0 ? s->slice : declared_slice(it, index);
+    tn_tensor_desc all = slice;
+    int axis = 0;
+    TN_TRY(tn_set_rank(&all, slice.rank + 1));
+    TN_TRY(tn_normalize_axis(place.axis, all.rank, &axis));
+    for (int i = 0; i < slice.rank; i++) {
+        all.shape[i + (i >= axis)] = slice.shape[i];
+        all.strides[i + (i >= axis)] = slice.strides[i];
+    }
+    all.shape[axis] = it->number;
+    TN_TRY(tn_tensor_resize(result, all.rank, all.shape));
+    if (tn_desc_count(&all) > 0) {
+        all.strides[axis] = tn_desc_count(&slice);
+        all.data = s->data;
+        if (place.reversed) {
+            all.data = tn_desc_element(&all, (it->number - 1) * all.strides[axis]);
+            all.strides[axis] = -all.strides[axis];
+        }
+        tn_relayout(it->call->threads, &result->desc, &all);
+    }
+    return TN_OK;
+}
+
+static tn_status iterate(iteration *it) {
+    const tn_iterate_params *params = it->params;
+    for (size_t i = 0; i < it->call->input_count; i++) {
+        it->inputs[i] = it->call->inputs[i];
+    }
+    TN_TRY(params->is_loop ? begin_loop(it) : begin_scan(it));
+    /* A loop with a trip count and no condition ignores the one that its body computes. */
+    bool counted = tn_call_has_input(it->call, 0) && !tn_call_has_input(it->call, 1);
+    for (; it->number < it->limit && (it->condition || counted); it->number++) {
+        TN_TRY(run_once(it));
+    }
+    for (size_t i = 0; i < params->carried; i++) {
+        TN_TRY(tn_tensor_copy_from(it->call->results[i],
+                                   &it->inputs[tn_first_carried_input(params) + i]));
+    }
+    for (size_t i = 0; i < stacked_count(it); i++) {
+        TN_TRY(write_stacked(it, i));
+    }
+    return TN_OK;
+}
+
+static tn_status run(const tn_call *call) {
+    const tn_iterate_params *params = call->params;
+    size_t tensors = 2 * params->body->output_count;
+    iteration it = {.call = call, .params = params, .limit = INT64_MAX, .condition = true};
+    it.inputs = tn_region_allocate(&it.region, params->body->input_count, sizeof *it.inputs);
+    it.axes = tn_region_allocate(&it.region, params->sliced, sizeof *it.axes);
+    it.outputs = tn_region_allocate(&it.region, tensors, sizeof(tn_tensor *));
+    it.stacks = tn_region_allocate(&it.region, stacked_count(&it), sizeof *it.stacks);
+    tn_status status = TN_OUT_OF_MEMORY;
+    if (it.inputs && it.axes && it.outputs && it.stacks) {
+        status = iterate(&it);
+        for (size_t i = 0; i < tensors; i++) {
+            tn_tensor_release(it.outputs[i]);
+        }
+        for (size_t i = 0; i < stacked_count(&it); i++) {
+            tn_free(it.stacks[i].data);
+        }
+    }
+    tn_region_free(&it.region);
+    return status;
+}
+
+static tn_status infer_types(tn_call *call) {
+    const tn_iterate_params *params = call->params;
+    const tn_graph_port *ports = params->body->outputs + tn_first_carried_output(params);
+    for (size_t i = 0; i < call->output_count; i++) {
+        call->outputs[i].dtype = ports[i].info.dtype;
+    }
+    return TN_OK;
+}
+
+const tn_op tn_iterate_ops[] = {
+    {.domain = "tenon",
+     .name = "Iterate",
+     .flags = TN_OP_INTERNAL | TN_OP_IMPURE | TN_OP_DATA_DEPENDENT_SHAPE,
+     .max_inputs = TN_VARIADIC,
+     .max_outputs = TN_VARIADIC,
+     .params_size = sizeof(tn_iterate_params),
+     .infer_types = infer_types,
+     .algorithms =
+         (const tn_algorithm[]){{.name = "loop", .flags = TN_ALGORITHM_STRIDED, .run = run}, {0}}},
+    {0},
+};
+
+const tn_op *const tn_iterate_op = &tn_iterate_ops[0];
