@@ -94,9 +94,7 @@ fn main() {
 fn generate_bindings(path: &Path) {
     bindgen::builder()
         .header("c/include/tenon.h")
-        // Without the system's headers, the result depends on the target alone.
-        .clang_arg("-ffreestanding")
-        .allowlist_item("(tn_|TN_|DL|kDL|DLPACK_).*")
+        .allowlist_item("(tn|TN)_.*")
         .use_core()
         .derive_default(true)
         .generate_comments(false)

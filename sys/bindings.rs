@@ -6,6 +6,13 @@ pub const TN_MAX_RANK: u32 = 8;
 pub const TN_DEVICE_CPU: u32 = 1;
 pub const TN_DEVICE_CUDA: u32 = 2;
 pub const TN_UNKNOWN: i32 = -1;
+pub const TN_MAX_STREAMS: u32 = 64;
+pub const TN_MAX_CUSTOM_OPERANDS: u32 = 64;
+pub const TN_DLPACK_MAJOR_VERSION: u32 = 1;
+pub const TN_DLPACK_MINOR_VERSION: u32 = 3;
+pub const TN_DLPACK_FLAG_READ_ONLY: u32 = 1;
+pub const TN_DLPACK_FLAG_IS_COPIED: u32 = 2;
+pub const TN_DLPACK_SAME_SHAPE: i32 = -1;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct tn_callback_once {
@@ -273,230 +280,6 @@ const _: () = {
         "Offset of field: tn_tensor_functions::report_error",
     ][::core::mem::offset_of!(tn_tensor_functions, report_error) - 88usize];
 };
-pub const TN_COPY_WITHIN_DEVICE: tn_copy_kind = 0;
-pub const TN_COPY_FROM_HOST: tn_copy_kind = 1;
-pub const TN_COPY_TO_HOST: tn_copy_kind = 2;
-pub type tn_copy_kind = u32;
-#[repr(C)]
-#[derive(Debug, Default, Copy, Clone)]
-pub struct tn_driver_functions {
-    pub size: usize,
-    pub allocate: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            stream: *mut ::core::ffi::c_void,
-            bytes: usize,
-            data: *mut *mut ::core::ffi::c_void,
-        ) -> tn_status,
-    >,
-    pub deallocate: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            stream: *mut ::core::ffi::c_void,
-            data: *mut ::core::ffi::c_void,
-        ),
-    >,
-    pub create_stream: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            stream: *mut *mut ::core::ffi::c_void,
-        ) -> tn_status,
-    >,
-    pub destroy_stream: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            stream: *mut ::core::ffi::c_void,
-        ),
-    >,
-    pub sync_stream: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            stream: *mut ::core::ffi::c_void,
-        ) -> tn_status,
-    >,
-    pub sync_device: ::core::option::Option<
-        unsafe extern "C" fn(self_: *mut ::core::ffi::c_void) -> tn_status,
-    >,
-    pub copy: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            stream: *mut ::core::ffi::c_void,
-            destination: *mut ::core::ffi::c_void,
-            source: *const ::core::ffi::c_void,
-            bytes: usize,
-            kind: tn_copy_kind,
-        ) -> tn_status,
-    >,
-    pub copy_strided: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            stream: *mut ::core::ffi::c_void,
-            destination: *const tn_tensor_desc,
-            source: *const tn_tensor_desc,
-        ) -> tn_status,
-    >,
-    pub record_fence: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            stream: *mut ::core::ffi::c_void,
-            fence: *mut *mut ::core::ffi::c_void,
-        ) -> tn_status,
-    >,
-    pub query_fence: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            fence: *mut ::core::ffi::c_void,
-            reached: *mut bool,
-        ) -> tn_status,
-    >,
-    pub finish_fence: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            fence: *mut ::core::ffi::c_void,
-        ) -> tn_status,
-    >,
-    pub wait_fence: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            stream: *mut ::core::ffi::c_void,
-            fence: *mut ::core::ffi::c_void,
-        ) -> tn_status,
-    >,
-    pub destroy_fence: ::core::option::Option<
-        unsafe extern "C" fn(
-            self_: *mut ::core::ffi::c_void,
-            fence: *mut ::core::ffi::c_void,
-        ),
-    >,
-}
-#[allow(clippy::unnecessary_operation, clippy::identity_op)]
-const _: () = {
-    [
-        "Size of tn_driver_functions",
-    ][::core::mem::size_of::<tn_driver_functions>() - 112usize];
-    [
-        "Alignment of tn_driver_functions",
-    ][::core::mem::align_of::<tn_driver_functions>() - 8usize];
-    [
-        "Offset of field: tn_driver_functions::size",
-    ][::core::mem::offset_of!(tn_driver_functions, size) - 0usize];
-    [
-        "Offset of field: tn_driver_functions::allocate",
-    ][::core::mem::offset_of!(tn_driver_functions, allocate) - 8usize];
-    [
-        "Offset of field: tn_driver_functions::deallocate",
-    ][::core::mem::offset_of!(tn_driver_functions, deallocate) - 16usize];
-    [
-        "Offset of field: tn_driver_functions::create_stream",
-    ][::core::mem::offset_of!(tn_driver_functions, create_stream) - 24usize];
-    [
-        "Offset of field: tn_driver_functions::destroy_stream",
-    ][::core::mem::offset_of!(tn_driver_functions, destroy_stream) - 32usize];
-    [
-        "Offset of field: tn_driver_functions::sync_stream",
-    ][::core::mem::offset_of!(tn_driver_functions, sync_stream) - 40usize];
-    [
-        "Offset of field: tn_driver_functions::sync_device",
-    ][::core::mem::offset_of!(tn_driver_functions, sync_device) - 48usize];
-    [
-        "Offset of field: tn_driver_functions::copy",
-    ][::core::mem::offset_of!(tn_driver_functions, copy) - 56usize];
-    [
-        "Offset of field: tn_driver_functions::copy_strided",
-    ][::core::mem::offset_of!(tn_driver_functions, copy_strided) - 64usize];
-    [
-        "Offset of field: tn_driver_functions::record_fence",
-    ][::core::mem::offset_of!(tn_driver_functions, record_fence) - 72usize];
-    [
-        "Offset of field: tn_driver_functions::query_fence",
-    ][::core::mem::offset_of!(tn_driver_functions, query_fence) - 80usize];
-    [
-        "Offset of field: tn_driver_functions::finish_fence",
-    ][::core::mem::offset_of!(tn_driver_functions, finish_fence) - 88usize];
-    [
-        "Offset of field: tn_driver_functions::wait_fence",
-    ][::core::mem::offset_of!(tn_driver_functions, wait_fence) - 96usize];
-    [
-        "Offset of field: tn_driver_functions::destroy_fence",
-    ][::core::mem::offset_of!(tn_driver_functions, destroy_fence) - 104usize];
-};
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct tn_driver {
-    pub functions: *const tn_driver_functions,
-    pub self_: *mut ::core::ffi::c_void,
-}
-#[allow(clippy::unnecessary_operation, clippy::identity_op)]
-const _: () = {
-    ["Size of tn_driver"][::core::mem::size_of::<tn_driver>() - 16usize];
-    ["Alignment of tn_driver"][::core::mem::align_of::<tn_driver>() - 8usize];
-    [
-        "Offset of field: tn_driver::functions",
-    ][::core::mem::offset_of!(tn_driver, functions) - 0usize];
-    [
-        "Offset of field: tn_driver::self_",
-    ][::core::mem::offset_of!(tn_driver, self_) - 8usize];
-};
-impl Default for tn_driver {
-    fn default() -> Self {
-        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct tn_device_factory {
-    pub size: usize,
-    pub name: *const ::core::ffi::c_char,
-    pub open: ::core::option::Option<
-        unsafe extern "C" fn(
-            user: *mut ::core::ffi::c_void,
-            index: i32,
-            driver: *mut tn_driver,
-        ) -> tn_status,
-    >,
-    pub current_index: ::core::option::Option<
-        unsafe extern "C" fn(
-            user: *mut ::core::ffi::c_void,
-            index: *mut i32,
-        ) -> tn_status,
-    >,
-    pub user: *mut ::core::ffi::c_void,
-}
-#[allow(clippy::unnecessary_operation, clippy::identity_op)]
-const _: () = {
-    ["Size of tn_device_factory"][::core::mem::size_of::<tn_device_factory>() - 40usize];
-    [
-        "Alignment of tn_device_factory",
-    ][::core::mem::align_of::<tn_device_factory>() - 8usize];
-    [
-        "Offset of field: tn_device_factory::size",
-    ][::core::mem::offset_of!(tn_device_factory, size) - 0usize];
-    [
-        "Offset of field: tn_device_factory::name",
-    ][::core::mem::offset_of!(tn_device_factory, name) - 8usize];
-    [
-        "Offset of field: tn_device_factory::open",
-    ][::core::mem::offset_of!(tn_device_factory, open) - 16usize];
-    [
-        "Offset of field: tn_device_factory::current_index",
-    ][::core::mem::offset_of!(tn_device_factory, current_index) - 24usize];
-    [
-        "Offset of field: tn_device_factory::user",
-    ][::core::mem::offset_of!(tn_device_factory, user) - 32usize];
-};
-impl Default for tn_device_factory {
-    fn default() -> Self {
-        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
 #[derive(Debug)]
 pub struct tn_graph {
@@ -1042,6 +825,694 @@ impl Default for tn_run_options {
         }
     }
 }
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_tensor_binding {
+    pub name: *const ::core::ffi::c_char,
+    pub tensor: *const tn_tensor,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_tensor_binding"][::core::mem::size_of::<tn_tensor_binding>() - 16usize];
+    [
+        "Alignment of tn_tensor_binding",
+    ][::core::mem::align_of::<tn_tensor_binding>() - 8usize];
+    [
+        "Offset of field: tn_tensor_binding::name",
+    ][::core::mem::offset_of!(tn_tensor_binding, name) - 0usize];
+    [
+        "Offset of field: tn_tensor_binding::tensor",
+    ][::core::mem::offset_of!(tn_tensor_binding, tensor) - 8usize];
+};
+impl Default for tn_tensor_binding {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_completion {
+    pub function: ::core::option::Option<
+        unsafe extern "C" fn(
+            user: *mut ::core::ffi::c_void,
+            status: tn_status,
+            outputs: *const *mut tn_tensor,
+            output_count: usize,
+        ),
+    >,
+    pub user: *mut ::core::ffi::c_void,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_completion"][::core::mem::size_of::<tn_completion>() - 16usize];
+    ["Alignment of tn_completion"][::core::mem::align_of::<tn_completion>() - 8usize];
+    [
+        "Offset of field: tn_completion::function",
+    ][::core::mem::offset_of!(tn_completion, function) - 0usize];
+    [
+        "Offset of field: tn_completion::user",
+    ][::core::mem::offset_of!(tn_completion, user) - 8usize];
+};
+impl Default for tn_completion {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const TN_COPY_WITHIN_DEVICE: tn_copy_kind = 0;
+pub const TN_COPY_FROM_HOST: tn_copy_kind = 1;
+pub const TN_COPY_TO_HOST: tn_copy_kind = 2;
+pub type tn_copy_kind = u32;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct tn_driver_functions {
+    pub size: usize,
+    pub allocate: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            stream: *mut ::core::ffi::c_void,
+            bytes: usize,
+            data: *mut *mut ::core::ffi::c_void,
+        ) -> tn_status,
+    >,
+    pub deallocate: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            stream: *mut ::core::ffi::c_void,
+            data: *mut ::core::ffi::c_void,
+        ),
+    >,
+    pub create_stream: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            stream: *mut *mut ::core::ffi::c_void,
+        ) -> tn_status,
+    >,
+    pub destroy_stream: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            stream: *mut ::core::ffi::c_void,
+        ),
+    >,
+    pub sync_stream: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            stream: *mut ::core::ffi::c_void,
+        ) -> tn_status,
+    >,
+    pub sync_device: ::core::option::Option<
+        unsafe extern "C" fn(self_: *mut ::core::ffi::c_void) -> tn_status,
+    >,
+    pub copy: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            stream: *mut ::core::ffi::c_void,
+            destination: *mut ::core::ffi::c_void,
+            source: *const ::core::ffi::c_void,
+            bytes: usize,
+            kind: tn_copy_kind,
+        ) -> tn_status,
+    >,
+    pub copy_strided: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            stream: *mut ::core::ffi::c_void,
+            destination: *const tn_tensor_desc,
+            source: *const tn_tensor_desc,
+        ) -> tn_status,
+    >,
+    pub record_fence: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            stream: *mut ::core::ffi::c_void,
+            fence: *mut *mut ::core::ffi::c_void,
+        ) -> tn_status,
+    >,
+    pub query_fence: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            fence: *mut ::core::ffi::c_void,
+            reached: *mut bool,
+        ) -> tn_status,
+    >,
+    pub finish_fence: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            fence: *mut ::core::ffi::c_void,
+        ) -> tn_status,
+    >,
+    pub wait_fence: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            stream: *mut ::core::ffi::c_void,
+            fence: *mut ::core::ffi::c_void,
+        ) -> tn_status,
+    >,
+    pub destroy_fence: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            fence: *mut ::core::ffi::c_void,
+        ),
+    >,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of tn_driver_functions",
+    ][::core::mem::size_of::<tn_driver_functions>() - 112usize];
+    [
+        "Alignment of tn_driver_functions",
+    ][::core::mem::align_of::<tn_driver_functions>() - 8usize];
+    [
+        "Offset of field: tn_driver_functions::size",
+    ][::core::mem::offset_of!(tn_driver_functions, size) - 0usize];
+    [
+        "Offset of field: tn_driver_functions::allocate",
+    ][::core::mem::offset_of!(tn_driver_functions, allocate) - 8usize];
+    [
+        "Offset of field: tn_driver_functions::deallocate",
+    ][::core::mem::offset_of!(tn_driver_functions, deallocate) - 16usize];
+    [
+        "Offset of field: tn_driver_functions::create_stream",
+    ][::core::mem::offset_of!(tn_driver_functions, create_stream) - 24usize];
+    [
+        "Offset of field: tn_driver_functions::destroy_stream",
+    ][::core::mem::offset_of!(tn_driver_functions, destroy_stream) - 32usize];
+    [
+        "Offset of field: tn_driver_functions::sync_stream",
+    ][::core::mem::offset_of!(tn_driver_functions, sync_stream) - 40usize];
+    [
+        "Offset of field: tn_driver_functions::sync_device",
+    ][::core::mem::offset_of!(tn_driver_functions, sync_device) - 48usize];
+    [
+        "Offset of field: tn_driver_functions::copy",
+    ][::core::mem::offset_of!(tn_driver_functions, copy) - 56usize];
+    [
+        "Offset of field: tn_driver_functions::copy_strided",
+    ][::core::mem::offset_of!(tn_driver_functions, copy_strided) - 64usize];
+    [
+        "Offset of field: tn_driver_functions::record_fence",
+    ][::core::mem::offset_of!(tn_driver_functions, record_fence) - 72usize];
+    [
+        "Offset of field: tn_driver_functions::query_fence",
+    ][::core::mem::offset_of!(tn_driver_functions, query_fence) - 80usize];
+    [
+        "Offset of field: tn_driver_functions::finish_fence",
+    ][::core::mem::offset_of!(tn_driver_functions, finish_fence) - 88usize];
+    [
+        "Offset of field: tn_driver_functions::wait_fence",
+    ][::core::mem::offset_of!(tn_driver_functions, wait_fence) - 96usize];
+    [
+        "Offset of field: tn_driver_functions::destroy_fence",
+    ][::core::mem::offset_of!(tn_driver_functions, destroy_fence) - 104usize];
+};
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_driver {
+    pub functions: *const tn_driver_functions,
+    pub self_: *mut ::core::ffi::c_void,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_driver"][::core::mem::size_of::<tn_driver>() - 16usize];
+    ["Alignment of tn_driver"][::core::mem::align_of::<tn_driver>() - 8usize];
+    [
+        "Offset of field: tn_driver::functions",
+    ][::core::mem::offset_of!(tn_driver, functions) - 0usize];
+    [
+        "Offset of field: tn_driver::self_",
+    ][::core::mem::offset_of!(tn_driver, self_) - 8usize];
+};
+impl Default for tn_driver {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_device_factory {
+    pub size: usize,
+    pub name: *const ::core::ffi::c_char,
+    pub open: ::core::option::Option<
+        unsafe extern "C" fn(
+            user: *mut ::core::ffi::c_void,
+            index: i32,
+            driver: *mut tn_driver,
+        ) -> tn_status,
+    >,
+    pub current_index: ::core::option::Option<
+        unsafe extern "C" fn(
+            user: *mut ::core::ffi::c_void,
+            index: *mut i32,
+        ) -> tn_status,
+    >,
+    pub user: *mut ::core::ffi::c_void,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_device_factory"][::core::mem::size_of::<tn_device_factory>() - 40usize];
+    [
+        "Alignment of tn_device_factory",
+    ][::core::mem::align_of::<tn_device_factory>() - 8usize];
+    [
+        "Offset of field: tn_device_factory::size",
+    ][::core::mem::offset_of!(tn_device_factory, size) - 0usize];
+    [
+        "Offset of field: tn_device_factory::name",
+    ][::core::mem::offset_of!(tn_device_factory, name) - 8usize];
+    [
+        "Offset of field: tn_device_factory::open",
+    ][::core::mem::offset_of!(tn_device_factory, open) - 16usize];
+    [
+        "Offset of field: tn_device_factory::current_index",
+    ][::core::mem::offset_of!(tn_device_factory, current_index) - 24usize];
+    [
+        "Offset of field: tn_device_factory::user",
+    ][::core::mem::offset_of!(tn_device_factory, user) - 32usize];
+};
+impl Default for tn_device_factory {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct tn_context {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct tn_event {
+    _unused: [u8; 0],
+}
+pub const TN_EVENT_INITIALIZED: tn_event_state = 0;
+pub const TN_EVENT_SCHEDULED: tn_event_state = 1;
+pub const TN_EVENT_SUCCEEDED: tn_event_state = 2;
+pub const TN_EVENT_FAILED: tn_event_state = 3;
+pub type tn_event_state = u32;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_item_type {
+    pub item_size: usize,
+    pub copy: ::core::option::Option<
+        unsafe extern "C" fn(
+            user: *mut ::core::ffi::c_void,
+            destination: *mut ::core::ffi::c_void,
+            source: *const ::core::ffi::c_void,
+            count: usize,
+        ),
+    >,
+    pub user: *mut ::core::ffi::c_void,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_item_type"][::core::mem::size_of::<tn_item_type>() - 24usize];
+    ["Alignment of tn_item_type"][::core::mem::align_of::<tn_item_type>() - 8usize];
+    [
+        "Offset of field: tn_item_type::item_size",
+    ][::core::mem::offset_of!(tn_item_type, item_size) - 0usize];
+    [
+        "Offset of field: tn_item_type::copy",
+    ][::core::mem::offset_of!(tn_item_type, copy) - 8usize];
+    [
+        "Offset of field: tn_item_type::user",
+    ][::core::mem::offset_of!(tn_item_type, user) - 16usize];
+};
+impl Default for tn_item_type {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_custom_node {
+    pub size: usize,
+    pub name: *const ::core::ffi::c_char,
+    pub opset: i64,
+    pub attributes: *const tn_attribute,
+    pub attribute_count: usize,
+    pub input_count: usize,
+    pub output_count: usize,
+    pub report_error: ::core::option::Option<
+        unsafe extern "C" fn(
+            status: tn_status,
+            message: *const ::core::ffi::c_char,
+        ) -> tn_status,
+    >,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_custom_node"][::core::mem::size_of::<tn_custom_node>() - 64usize];
+    ["Alignment of tn_custom_node"][::core::mem::align_of::<tn_custom_node>() - 8usize];
+    [
+        "Offset of field: tn_custom_node::size",
+    ][::core::mem::offset_of!(tn_custom_node, size) - 0usize];
+    [
+        "Offset of field: tn_custom_node::name",
+    ][::core::mem::offset_of!(tn_custom_node, name) - 8usize];
+    [
+        "Offset of field: tn_custom_node::opset",
+    ][::core::mem::offset_of!(tn_custom_node, opset) - 16usize];
+    [
+        "Offset of field: tn_custom_node::attributes",
+    ][::core::mem::offset_of!(tn_custom_node, attributes) - 24usize];
+    [
+        "Offset of field: tn_custom_node::attribute_count",
+    ][::core::mem::offset_of!(tn_custom_node, attribute_count) - 32usize];
+    [
+        "Offset of field: tn_custom_node::input_count",
+    ][::core::mem::offset_of!(tn_custom_node, input_count) - 40usize];
+    [
+        "Offset of field: tn_custom_node::output_count",
+    ][::core::mem::offset_of!(tn_custom_node, output_count) - 48usize];
+    [
+        "Offset of field: tn_custom_node::report_error",
+    ][::core::mem::offset_of!(tn_custom_node, report_error) - 56usize];
+};
+impl Default for tn_custom_node {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_custom_op {
+    pub size: usize,
+    pub domain: *const ::core::ffi::c_char,
+    pub name: *const ::core::ffi::c_char,
+    pub min_inputs: usize,
+    pub max_inputs: usize,
+    pub output_count: usize,
+    pub borrows_tensors: bool,
+    pub infer_types: ::core::option::Option<
+        unsafe extern "C" fn(
+            user: *mut ::core::ffi::c_void,
+            node: *const tn_custom_node,
+            inputs: *const tn_dtype,
+            outputs: *mut tn_dtype,
+        ) -> tn_status,
+    >,
+    pub infer_shapes: ::core::option::Option<
+        unsafe extern "C" fn(
+            user: *mut ::core::ffi::c_void,
+            node: *const tn_custom_node,
+            inputs: *const tn_tensor_desc,
+            outputs: *mut tn_tensor_desc,
+        ) -> tn_status,
+    >,
+    pub run: ::core::option::Option<
+        unsafe extern "C" fn(
+            user: *mut ::core::ffi::c_void,
+            node: *const tn_custom_node,
+            inputs: *const *mut tn_tensor,
+            outputs: *const *mut tn_tensor,
+        ) -> tn_status,
+    >,
+    pub user: *mut ::core::ffi::c_void,
+    pub release: tn_callback_once,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_custom_op"][::core::mem::size_of::<tn_custom_op>() - 104usize];
+    ["Alignment of tn_custom_op"][::core::mem::align_of::<tn_custom_op>() - 8usize];
+    [
+        "Offset of field: tn_custom_op::size",
+    ][::core::mem::offset_of!(tn_custom_op, size) - 0usize];
+    [
+        "Offset of field: tn_custom_op::domain",
+    ][::core::mem::offset_of!(tn_custom_op, domain) - 8usize];
+    [
+        "Offset of field: tn_custom_op::name",
+    ][::core::mem::offset_of!(tn_custom_op, name) - 16usize];
+    [
+        "Offset of field: tn_custom_op::min_inputs",
+    ][::core::mem::offset_of!(tn_custom_op, min_inputs) - 24usize];
+    [
+        "Offset of field: tn_custom_op::max_inputs",
+    ][::core::mem::offset_of!(tn_custom_op, max_inputs) - 32usize];
+    [
+        "Offset of field: tn_custom_op::output_count",
+    ][::core::mem::offset_of!(tn_custom_op, output_count) - 40usize];
+    [
+        "Offset of field: tn_custom_op::borrows_tensors",
+    ][::core::mem::offset_of!(tn_custom_op, borrows_tensors) - 48usize];
+    [
+        "Offset of field: tn_custom_op::infer_types",
+    ][::core::mem::offset_of!(tn_custom_op, infer_types) - 56usize];
+    [
+        "Offset of field: tn_custom_op::infer_shapes",
+    ][::core::mem::offset_of!(tn_custom_op, infer_shapes) - 64usize];
+    [
+        "Offset of field: tn_custom_op::run",
+    ][::core::mem::offset_of!(tn_custom_op, run) - 72usize];
+    [
+        "Offset of field: tn_custom_op::user",
+    ][::core::mem::offset_of!(tn_custom_op, user) - 80usize];
+    [
+        "Offset of field: tn_custom_op::release",
+    ][::core::mem::offset_of!(tn_custom_op, release) - 88usize];
+};
+impl Default for tn_custom_op {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct tn_dispatcher {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_dispatcher_options {
+    pub size: usize,
+    pub asynchronous: bool,
+    pub threads: usize,
+    pub thread_pool: *const tn_thread_pool,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of tn_dispatcher_options",
+    ][::core::mem::size_of::<tn_dispatcher_options>() - 32usize];
+    [
+        "Alignment of tn_dispatcher_options",
+    ][::core::mem::align_of::<tn_dispatcher_options>() - 8usize];
+    [
+        "Offset of field: tn_dispatcher_options::size",
+    ][::core::mem::offset_of!(tn_dispatcher_options, size) - 0usize];
+    [
+        "Offset of field: tn_dispatcher_options::asynchronous",
+    ][::core::mem::offset_of!(tn_dispatcher_options, asynchronous) - 8usize];
+    [
+        "Offset of field: tn_dispatcher_options::threads",
+    ][::core::mem::offset_of!(tn_dispatcher_options, threads) - 16usize];
+    [
+        "Offset of field: tn_dispatcher_options::thread_pool",
+    ][::core::mem::offset_of!(tn_dispatcher_options, thread_pool) - 24usize];
+};
+impl Default for tn_dispatcher_options {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct tn_dl_data_type {
+    pub code: u8,
+    pub bits: u8,
+    pub lanes: u16,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_dl_data_type"][::core::mem::size_of::<tn_dl_data_type>() - 4usize];
+    [
+        "Alignment of tn_dl_data_type",
+    ][::core::mem::align_of::<tn_dl_data_type>() - 2usize];
+    [
+        "Offset of field: tn_dl_data_type::code",
+    ][::core::mem::offset_of!(tn_dl_data_type, code) - 0usize];
+    [
+        "Offset of field: tn_dl_data_type::bits",
+    ][::core::mem::offset_of!(tn_dl_data_type, bits) - 1usize];
+    [
+        "Offset of field: tn_dl_data_type::lanes",
+    ][::core::mem::offset_of!(tn_dl_data_type, lanes) - 2usize];
+};
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_dl_tensor {
+    pub data: *mut ::core::ffi::c_void,
+    pub device: tn_device,
+    pub ndim: i32,
+    pub dtype: tn_dl_data_type,
+    pub shape: *mut i64,
+    pub strides: *mut i64,
+    pub byte_offset: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_dl_tensor"][::core::mem::size_of::<tn_dl_tensor>() - 48usize];
+    ["Alignment of tn_dl_tensor"][::core::mem::align_of::<tn_dl_tensor>() - 8usize];
+    [
+        "Offset of field: tn_dl_tensor::data",
+    ][::core::mem::offset_of!(tn_dl_tensor, data) - 0usize];
+    [
+        "Offset of field: tn_dl_tensor::device",
+    ][::core::mem::offset_of!(tn_dl_tensor, device) - 8usize];
+    [
+        "Offset of field: tn_dl_tensor::ndim",
+    ][::core::mem::offset_of!(tn_dl_tensor, ndim) - 16usize];
+    [
+        "Offset of field: tn_dl_tensor::dtype",
+    ][::core::mem::offset_of!(tn_dl_tensor, dtype) - 20usize];
+    [
+        "Offset of field: tn_dl_tensor::shape",
+    ][::core::mem::offset_of!(tn_dl_tensor, shape) - 24usize];
+    [
+        "Offset of field: tn_dl_tensor::strides",
+    ][::core::mem::offset_of!(tn_dl_tensor, strides) - 32usize];
+    [
+        "Offset of field: tn_dl_tensor::byte_offset",
+    ][::core::mem::offset_of!(tn_dl_tensor, byte_offset) - 40usize];
+};
+impl Default for tn_dl_tensor {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_dl_managed_tensor {
+    pub dl_tensor: tn_dl_tensor,
+    pub manager_ctx: *mut ::core::ffi::c_void,
+    pub deleter: ::core::option::Option<
+        unsafe extern "C" fn(self_: *mut tn_dl_managed_tensor),
+    >,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of tn_dl_managed_tensor",
+    ][::core::mem::size_of::<tn_dl_managed_tensor>() - 64usize];
+    [
+        "Alignment of tn_dl_managed_tensor",
+    ][::core::mem::align_of::<tn_dl_managed_tensor>() - 8usize];
+    [
+        "Offset of field: tn_dl_managed_tensor::dl_tensor",
+    ][::core::mem::offset_of!(tn_dl_managed_tensor, dl_tensor) - 0usize];
+    [
+        "Offset of field: tn_dl_managed_tensor::manager_ctx",
+    ][::core::mem::offset_of!(tn_dl_managed_tensor, manager_ctx) - 48usize];
+    [
+        "Offset of field: tn_dl_managed_tensor::deleter",
+    ][::core::mem::offset_of!(tn_dl_managed_tensor, deleter) - 56usize];
+};
+impl Default for tn_dl_managed_tensor {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct tn_dl_version {
+    pub major: u32,
+    pub minor: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_dl_version"][::core::mem::size_of::<tn_dl_version>() - 8usize];
+    ["Alignment of tn_dl_version"][::core::mem::align_of::<tn_dl_version>() - 4usize];
+    [
+        "Offset of field: tn_dl_version::major",
+    ][::core::mem::offset_of!(tn_dl_version, major) - 0usize];
+    [
+        "Offset of field: tn_dl_version::minor",
+    ][::core::mem::offset_of!(tn_dl_version, minor) - 4usize];
+};
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_dl_managed_tensor_versioned {
+    pub version: tn_dl_version,
+    pub manager_ctx: *mut ::core::ffi::c_void,
+    pub deleter: ::core::option::Option<
+        unsafe extern "C" fn(self_: *mut tn_dl_managed_tensor_versioned),
+    >,
+    pub flags: u64,
+    pub dl_tensor: tn_dl_tensor,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of tn_dl_managed_tensor_versioned",
+    ][::core::mem::size_of::<tn_dl_managed_tensor_versioned>() - 80usize];
+    [
+        "Alignment of tn_dl_managed_tensor_versioned",
+    ][::core::mem::align_of::<tn_dl_managed_tensor_versioned>() - 8usize];
+    [
+        "Offset of field: tn_dl_managed_tensor_versioned::version",
+    ][::core::mem::offset_of!(tn_dl_managed_tensor_versioned, version) - 0usize];
+    [
+        "Offset of field: tn_dl_managed_tensor_versioned::manager_ctx",
+    ][::core::mem::offset_of!(tn_dl_managed_tensor_versioned, manager_ctx) - 8usize];
+    [
+        "Offset of field: tn_dl_managed_tensor_versioned::deleter",
+    ][::core::mem::offset_of!(tn_dl_managed_tensor_versioned, deleter) - 16usize];
+    [
+        "Offset of field: tn_dl_managed_tensor_versioned::flags",
+    ][::core::mem::offset_of!(tn_dl_managed_tensor_versioned, flags) - 24usize];
+    [
+        "Offset of field: tn_dl_managed_tensor_versioned::dl_tensor",
+    ][::core::mem::offset_of!(tn_dl_managed_tensor_versioned, dl_tensor) - 32usize];
+};
+impl Default for tn_dl_managed_tensor_versioned {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 unsafe extern "C" {
     pub fn tn_version() -> *const ::core::ffi::c_char;
     pub fn tn_abi_version() -> u32;
@@ -1072,6 +1543,7 @@ unsafe extern "C" {
     ) -> tn_status;
     pub fn tn_tensor_retain(tensor: *mut tn_tensor);
     pub fn tn_tensor_release(tensor: *mut tn_tensor);
+    pub fn tn_tensor_is_unique(tensor: *const tn_tensor) -> bool;
     pub fn tn_tensor_sync(tensor: *const tn_tensor, strong: bool) -> tn_status;
     pub fn tn_tensor_copy_to(
         tensor: *const tn_tensor,
@@ -1097,15 +1569,6 @@ unsafe extern "C" {
         data: *mut *mut ::core::ffi::c_void,
         deleter: *mut tn_callback_once,
     ) -> tn_status;
-    pub fn tn_device_register(
-        type_: i32,
-        factory: *const tn_device_factory,
-    ) -> tn_status;
-    pub fn tn_device_parse(
-        text: *const ::core::ffi::c_char,
-        device: *mut tn_device,
-    ) -> tn_status;
-    pub fn tn_device_type_name(type_: i32) -> *const ::core::ffi::c_char;
     pub fn tn_graph_create(
         options: *const tn_graph_options,
         graph: *mut *mut tn_graph,
@@ -1244,4 +1707,118 @@ unsafe extern "C" {
     pub fn tn_cancellation_cancel(cancellation: *mut tn_cancellation);
     pub fn tn_cancellation_retain(cancellation: *mut tn_cancellation);
     pub fn tn_cancellation_release(cancellation: *mut tn_cancellation);
+    pub fn tn_model_run_async(
+        model: *mut tn_model,
+        options: *const tn_run_options,
+        inputs: *const tn_tensor_binding,
+        input_count: usize,
+        output_names: *const *const ::core::ffi::c_char,
+        output_count: usize,
+        completion: tn_completion,
+    ) -> tn_status;
+    pub fn tn_device_register(
+        type_: i32,
+        factory: *const tn_device_factory,
+    ) -> tn_status;
+    pub fn tn_device_parse(
+        text: *const ::core::ffi::c_char,
+        device: *mut tn_device,
+    ) -> tn_status;
+    pub fn tn_device_type_name(type_: i32) -> *const ::core::ffi::c_char;
+    pub fn tn_context_create(
+        device: tn_device,
+        stream: *mut ::core::ffi::c_void,
+        context: *mut *mut tn_context,
+    ) -> tn_status;
+    pub fn tn_context_release(context: *mut tn_context);
+    pub fn tn_context_device(context: *const tn_context) -> tn_device;
+    pub fn tn_context_stream(context: *const tn_context) -> *mut ::core::ffi::c_void;
+    pub fn tn_context_switch_stream(context: *mut tn_context, number: i32) -> tn_status;
+    pub fn tn_context_finish(context: *mut tn_context) -> tn_status;
+    pub fn tn_context_copy_bytes(
+        context: *mut tn_context,
+        destination: *mut ::core::ffi::c_void,
+        source: *const ::core::ffi::c_void,
+        bytes: usize,
+        kind: tn_copy_kind,
+    ) -> tn_status;
+    pub fn tn_context_copy_items(
+        context: *mut tn_context,
+        type_: *const tn_item_type,
+        destination: *mut ::core::ffi::c_void,
+        source: *const ::core::ffi::c_void,
+        count: usize,
+        kind: tn_copy_kind,
+    ) -> tn_status;
+    pub fn tn_context_record(
+        context: *mut tn_context,
+        event: *mut tn_event,
+        error: *const ::core::ffi::c_char,
+    ) -> tn_status;
+    pub fn tn_context_wait(context: *mut tn_context, event: *mut tn_event) -> tn_status;
+    pub fn tn_event_create(event: *mut *mut tn_event) -> tn_status;
+    pub fn tn_event_release(event: *mut tn_event);
+    pub fn tn_event_query(event: *mut tn_event) -> tn_event_state;
+    pub fn tn_event_finish(event: *mut tn_event) -> tn_status;
+    pub fn tn_event_reset(event: *mut tn_event);
+    pub fn tn_custom_ops_create(set: *mut *mut tn_custom_ops) -> tn_status;
+    pub fn tn_custom_ops_retain(set: *mut tn_custom_ops);
+    pub fn tn_custom_ops_release(set: *mut tn_custom_ops);
+    pub fn tn_custom_ops_add(
+        set: *mut tn_custom_ops,
+        op: *const tn_custom_op,
+    ) -> tn_status;
+    pub fn tn_dispatcher_create(
+        options: *const tn_dispatcher_options,
+        dispatcher: *mut *mut tn_dispatcher,
+    ) -> tn_status;
+    pub fn tn_dispatcher_retain(dispatcher: *mut tn_dispatcher);
+    pub fn tn_dispatcher_release(dispatcher: *mut tn_dispatcher);
+    pub fn tn_dispatcher_threads(dispatcher: *const tn_dispatcher) -> usize;
+    pub fn tn_dispatcher_submit(
+        dispatcher: *mut tn_dispatcher,
+        task: ::core::option::Option<
+            unsafe extern "C" fn(argument: *mut ::core::ffi::c_void),
+        >,
+        argument: *mut ::core::ffi::c_void,
+        release: tn_callback_once,
+    ) -> tn_status;
+    pub fn tn_dispatcher_submit_indexed(
+        dispatcher: *mut tn_dispatcher,
+        count: usize,
+        task: tn_task_function,
+        argument: *mut ::core::ffi::c_void,
+        release: tn_callback_once,
+    ) -> tn_status;
+    pub fn tn_dispatcher_sync(dispatcher: *mut tn_dispatcher) -> tn_status;
+    pub fn tn_tensor_from_dlpack(
+        managed: *mut tn_dl_managed_tensor_versioned,
+        stream: *mut ::core::ffi::c_void,
+        tensor: *mut *mut tn_tensor,
+    ) -> tn_status;
+    pub fn tn_tensor_from_dlpack_legacy(
+        managed: *mut tn_dl_managed_tensor,
+        stream: *mut ::core::ffi::c_void,
+        tensor: *mut *mut tn_tensor,
+    ) -> tn_status;
+    pub fn tn_tensor_to_dlpack(
+        tensor: *const tn_tensor,
+        rank: i32,
+        shape: *const i64,
+        managed: *mut *mut tn_dl_managed_tensor_versioned,
+    ) -> tn_status;
+    pub fn tn_tensor_to_dlpack_legacy(
+        tensor: *const tn_tensor,
+        rank: i32,
+        shape: *const i64,
+        managed: *mut *mut tn_dl_managed_tensor,
+    ) -> tn_status;
+    pub fn tn_tensor_dlpack_view(
+        tensor: *const tn_tensor,
+        view: *mut tn_dl_tensor,
+    ) -> tn_status;
+    pub fn tn_tensor_desc_from_dlpack(
+        view: *const tn_dl_tensor,
+        desc: *mut tn_tensor_desc,
+    ) -> tn_status;
 }

@@ -50,6 +50,24 @@ conversions! {
     [N] values: [&'a str; N] => values[..].into();
 }
 
+macro_rules! extractions {
+    ($($variant:ident => $target:ty),+) => {$(
+        /// Gives the attribute back if it has another type.
+        impl<'a> TryFrom<Attribute<'a>> for $target {
+            type Error = Attribute<'a>;
+
+            fn try_from(attribute: Attribute<'a>) -> Result<Self, Self::Error> {
+                match attribute {
+                    Attribute::$variant(value) => Ok(value.into()),
+                    other => Err(other),
+                }
+            }
+        }
+    )+};
+}
+
+extractions!(Float => f32, Int => i64, String => String, Floats => Vec<f32>, Ints => Vec<i64>);
+
 impl<'a> Attribute<'a> {
     /// The result points into `self`, `strings` and `lists`.
     pub(crate) fn to_raw(

@@ -92,8 +92,13 @@ impl Descriptor {
         unsafe { &*std::ptr::from_ref(raw).cast() }
     }
 
+    /// The library marks an omitted operand with no type.
+    pub(crate) fn if_present(raw: &sys::tn_tensor_desc) -> Option<&Self> {
+        (raw.dtype != sys::TN_DTYPE_UNDEFINED).then(|| Self::from_raw(raw))
+    }
+
     #[inline]
-    fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> {
+    pub(crate) fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> {
         let strides = self.strides().iter().copied();
         self.shape().iter().copied().zip(strides)
     }
@@ -102,11 +107,9 @@ impl Descriptor {
     #[inline]
     pub(crate) fn new(dtype: DType, shape: &[usize], data: *const c_void) -> Result<Self> {
         let mut raw = sys::tn_tensor_desc::default();
-        let rank = i32::try_from(shape.len()).unwrap_or(i32::MAX);
-        // SAFETY: `shape` has at least `rank` sizes, of i64's layout, and `data` is not read.
-        ffi::check(unsafe {
-            sys::tn_tensor_desc_init(&mut raw, dtype.raw(), rank, shape.as_ptr().cast(), data)
-        })?;
+        let (rank, shape) = ffi::shape(shape);
+        // SAFETY: `shape` has `rank` sizes, and `data` is not read.
+        ffi::check(unsafe { sys::tn_tensor_desc_init(&mut raw, dtype.raw(), rank, shape, data) })?;
         Ok(Self(raw))
     }
 

@@ -1,3 +1,4 @@
+use std::ffi::c_char;
 use std::fmt;
 
 use crate::{ffi, sys};
@@ -89,11 +90,20 @@ impl Error {
     /// Pairs a status with this thread's last message.
     #[inline]
     pub(crate) fn from_status(status: sys::tn_status) -> Result<()> {
+        Self::from_library(status, sys::tn_last_error)
+    }
+
+    /// The same, given the `tn_last_error` of any copy of the library.
+    #[inline]
+    pub(crate) fn from_library(
+        status: sys::tn_status,
+        last_error: unsafe extern "C" fn() -> *const c_char,
+    ) -> Result<()> {
         if status == sys::TN_OK {
             return Ok(());
         }
         // SAFETY: the message lasts until the next call into the library, and is copied first.
-        let message = unsafe { ffi::text(sys::tn_last_error()) };
+        let message = unsafe { ffi::text(last_error()) };
         Err(Self::new(ErrorKind::from_raw(status), message))
     }
 }

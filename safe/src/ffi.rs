@@ -7,6 +7,9 @@ use std::ptr;
 
 use crate::{Error, ErrorKind, Result, sys};
 
+/// A list that is usually short enough for the stack.
+pub(crate) type List<T> = smallvec::SmallVec<[T; 4]>;
+
 pub(crate) fn c_string(text: impl AsRef<[u8]>) -> Result<CString> {
     let text = text.as_ref();
     CString::new(text).map_err(|_| {
@@ -64,6 +67,15 @@ pub(crate) unsafe fn list<'a, T>(items: *const T, count: usize) -> &'a [T] {
     }
     // SAFETY: the caller's promise.
     unsafe { std::slice::from_raw_parts(items, count) }
+}
+
+/// A rank and its sizes, which point into `shape`. The library refuses those that do not fit.
+#[inline]
+pub(crate) fn shape(shape: &[usize]) -> (i32, *const i64) {
+    (
+        i32::try_from(shape.len()).unwrap_or(i32::MAX),
+        shape.as_ptr().cast(),
+    )
 }
 
 /// Turns the status of the call just made on this thread into a result, and resumes a panic that a

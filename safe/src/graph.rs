@@ -1,12 +1,11 @@
 use std::path::Path;
-use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::error::fail;
 use crate::ffi::{self, Strings};
 use crate::{
-    DType, Dim, GraphRef, MAX_RANK, Model, NodeBuilder, Result, Tensor, TensorView, ValueInfo,
-    panic, sys,
+    CustomOps, DType, Dim, GraphRef, MAX_RANK, Model, NodeBuilder, Result, Tensor, TensorView,
+    ValueInfo, panic, sys,
 };
 
 /// A graph that is being built. A call that fails leaves it as it was.
@@ -54,6 +53,7 @@ unsafe impl Sync for Value {}
 pub struct GraphOptions {
     name: Option<String>,
     opsets: Vec<(String, i64)>,
+    custom_ops: Option<CustomOps>,
 }
 
 impl GraphOptions {
@@ -66,6 +66,12 @@ impl GraphOptions {
     /// Sets the version of a domain that the nodes use. ONNX's own is `""`.
     pub fn opset(mut self, domain: &str, version: i64) -> Self {
         self.opsets.push((domain.into(), version));
+        self
+    }
+
+    /// The custom operators that the nodes may use. Their domains need an opset too.
+    pub fn custom_ops(mut self, operators: &CustomOps) -> Self {
+        self.custom_ops = Some(operators.clone());
         self
     }
 
@@ -84,7 +90,7 @@ impl GraphOptions {
             name: strings.add_optional(self.name.as_deref())?,
             opsets: opsets.as_ptr(),
             opset_count: opsets.len(),
-            custom_ops: ptr::null_mut(),
+            custom_ops: CustomOps::raw(self.custom_ops.as_ref()),
         };
         Ok(Graph {
             // SAFETY: all that the options point to outlives the call.

@@ -5,39 +5,61 @@
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("Tenon needs a 64-bit target");
 
+#[cfg(feature = "ndarray")]
+mod array;
 mod attribute;
+mod callback;
+mod context;
+mod copy;
+mod custom_ops;
 mod descriptor;
 mod device;
+mod dispatcher;
+pub mod dlpack;
+mod driver;
 mod dtype;
 mod error;
+mod event;
 mod ffi;
+mod future;
 mod graph;
 mod listing;
 mod model;
 mod node;
+mod operator;
 mod outputs;
 mod panic;
 mod run;
 mod run_options;
 mod tensor;
+mod thread_pool;
 mod value_info;
 mod view;
 
 pub use attribute::Attribute;
+pub use callback::CallbackOnce;
+pub use context::{Context, CopyKind, PendingTensor};
+pub use custom_ops::{CustomOps, export_operator};
 pub use descriptor::Descriptor;
 pub use device::Device;
+pub use dispatcher::{Dispatcher, DispatcherOptions};
+pub use driver::Driver;
 pub use dtype::{DType, Element, Number};
 pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, EventState};
+pub use future::RunFuture;
 pub use graph::{Graph, GraphOptions, Value};
 pub use listing::{GraphRef, Node};
 pub use model::{Model, ModelOptions, Precision};
 pub use node::NodeBuilder;
+pub use operator::{Operands, Operator, OperatorNode, Output};
 pub use outputs::Outputs;
 pub use run::Runner;
 pub use run_options::{Cancellation, Placement, RunOptions, Step};
 /// The raw bindings.
 pub use tenon_sys as sys;
 pub use tensor::Tensor;
+pub use thread_pool::ThreadPool;
 pub use value_info::{Dim, ValueInfo};
 pub use view::{TensorView, TensorViewMut};
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use crate::error::fail;
 use crate::ffi::{self, Strings};
-use crate::{Device, Error, Graph, GraphRef, Result, ValueInfo, panic, sys};
+use crate::thread_pool::SharedPool;
+use crate::{CustomOps, Device, Error, Graph, GraphRef, Result, ThreadPool, ValueInfo, panic, sys};
 
 /// How much accuracy products may trade for speed.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
@@ -52,6 +53,8 @@ pub struct ModelOptions {
     precision: Precision,
     no_optimize: bool,
     external_data_folder: Option<PathBuf>,
+    custom_ops: Option<CustomOps>,
+    pool: Option<SharedPool>,
 }
 
 impl ModelOptions {
@@ -85,6 +88,18 @@ impl ModelOptions {
         self
     }
 
+    /// The custom operators that an ONNX file may use. A built graph has its own.
+    pub fn custom_ops(mut self, operators: &CustomOps) -> Self {
+        self.custom_ops = Some(operators.clone());
+        self
+    }
+
+    /// Runs on this pool in place of the library's.
+    pub fn thread_pool(mut self, pool: Arc<dyn ThreadPool>) -> Self {
+        self.pool = Some(SharedPool(pool));
+        self
+    }
+
     /// Loads an ONNX file. Afterwards the model no longer depends on it.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
         let path = ffi::c_path(path.as_ref())?;
@@ -115,6 +130,8 @@ impl ModelOptions {
             .as_deref()
             .map(ffi::c_path)
             .transpose()?;
+        // The call consumes its release on every path.
+        let pool = self.pool.as_ref().map(SharedPool::to_raw);
         let options = sys::tn_model_options {
             size: size_of::<sys::tn_model_options>(),
             threads: self.threads,
@@ -127,7 +144,8 @@ impl ModelOptions {
             external_data_folder: folder
                 .as_ref()
                 .map_or(ptr::null(), |folder| folder.as_ptr()),
-            ..Default::default()
+            custom_ops: CustomOps::raw(self.custom_ops.as_ref()),
+            thread_pool: pool.as_ref().map_or(ptr::null(), ptr::from_ref),
         };
         let raw = ffi::create(|model| call(&options, model))?;
         // SAFETY: the model was just made, and `Compiled` keeps it alive beside its ports.

@@ -1,17 +1,19 @@
+use std::ffi::c_char;
 use std::fmt;
 use std::ops::Index;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use crate::{Tensor, ValueInfo};
+use crate::error::fail;
+use crate::ffi::List;
+use crate::model::Ports;
+use crate::{Result, Tensor, ValueInfo, sys};
 
 /// The tensors that a run made, in the order asked for. Index them by name or by position. They do
 /// not keep the model alive.
 pub struct Outputs {
-    pub(crate) infos: Arc<[ValueInfo]>,
+    infos: Arc<[ValueInfo]>,
     /// Each tensor, with its index in `infos`.
-    pub(crate) tensors: SmallVec<[(usize, Tensor); 4]>,
+    tensors: List<(usize, Tensor)>,
 }
 
 impl Outputs {
@@ -81,5 +83,55 @@ impl Index<usize> for Outputs {
 impl fmt::Debug for Outputs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+/// The outputs that a run is asked for.
+pub(crate) struct Selection {
+    infos: Arc<[ValueInfo]>,
+    indices: List<usize>,
+}
+
+impl Selection {
+    #[inline]
+    pub(crate) fn new(ports: &Ports, names: Option<&[&str]>) -> Result<Self> {
+        let infos = ports.infos.clone();
+        let find = |(position, name): (usize, &&str)| match ports.find(name, position) {
+            Some(index) => Ok(index),
+            None => {
+                let known: Vec<_> = infos.iter().map(|info| &info.name).collect();
+                fail!(
+                    InvalidArgument,
+                    "the model has no output {name:?}; it has {known:?}"
+                )
+            }
+        };
+        let indices = match names {
+            Some(names) => names.iter().enumerate().map(find).collect::<Result<_>>()?,
+            None => (0..infos.len()).collect(),
+        };
+        Ok(Self { infos, indices })
+    }
+
+    #[inline]
+    pub(crate) fn names(&self, ports: &Ports) -> List<*const c_char> {
+        self.indices
+            .iter()
+            .map(|&index| ports.names[index])
+            .collect()
+    }
+
+    /// Takes over the references that a successful run gave.
+    #[inline]
+    pub(crate) fn own(self, made: &[*mut sys::tn_tensor]) -> Outputs {
+        let made = self
+            .indices
+            .iter()
+            .zip(made)
+            .filter(|(_, raw)| !raw.is_null());
+        Outputs {
+            tensors: made.map(|(&index, &raw)| (index, Tensor(raw))).collect(),
+            infos: self.infos,
+        }
     }
 }

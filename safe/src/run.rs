@@ -1,20 +1,16 @@
 //! Running a model. With up to four inputs and outputs, this side allocates nothing.
 
-use std::ffi::c_char;
 use std::ops::Deref;
 use std::ptr;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
-use crate::error::fail;
-use crate::ffi::{self, Strings};
+use crate::ffi::{self, List, Strings};
 use crate::model::Ports;
+use crate::outputs::Selection;
 use crate::{
-    Descriptor, Error, Model, Outputs, Result, RunOptions, Tensor, TensorView, TensorViewMut,
-    panic, sys,
+    Descriptor, Error, Model, Outputs, Result, RunOptions, TensorView, TensorViewMut, panic, sys,
 };
-
-pub(crate) type List<T> = SmallVec<[T; 4]>;
 
 /// Named views in the C library's form.
 #[derive(Default)]
@@ -44,50 +40,6 @@ impl Bindings {
             binding.desc = descriptor.as_raw();
         }
         Ok(&self.raw)
-    }
-}
-
-/// The outputs that a run is asked for.
-pub(crate) struct Selection {
-    indices: List<usize>,
-    names: Option<List<*const c_char>>,
-}
-
-impl Selection {
-    #[inline]
-    pub(crate) fn new(ports: &Ports, names: Option<&[&str]>) -> Result<Self> {
-        let Some(names) = names else {
-            let indices = (0..ports.infos.len()).collect();
-            return Ok(Self {
-                indices,
-                names: None,
-            });
-        };
-        let mut indices = List::new();
-        for (position, name) in names.iter().enumerate() {
-            let Some(index) = ports.find(name, position) else {
-                let known: Vec<_> = ports.infos.iter().map(|info| &info.name).collect();
-                fail!(
-                    InvalidArgument,
-                    "the model has no output {name:?}: its outputs are {known:?}"
-                );
-            };
-            indices.push(index);
-        }
-        let names = Some(indices.iter().map(|&index| ports.names[index]).collect());
-        Ok(Self { indices, names })
-    }
-
-    #[inline]
-    pub(crate) fn names(&self) -> *const *const c_char {
-        self.names
-            .as_ref()
-            .map_or(ptr::null(), |names| names.as_ptr())
-    }
-
-    #[inline]
-    pub(crate) fn len(&self) -> usize {
-        self.indices.len()
     }
 }
 
@@ -153,7 +105,8 @@ impl Model {
         let inputs = bindings.bind(&self.0.inputs, inputs)?;
         let (inputs, input_count) = (inputs.as_ptr(), inputs.len());
         let selection = Selection::new(&self.0.outputs, options.outputs)?;
-        let (names, count) = (selection.names(), selection.len());
+        let names = selection.names(&self.0.outputs);
+        let (names, count) = (names.as_ptr(), names.len());
         let mut made: List<_> = smallvec![ptr::null_mut(); count];
         let (options, out) = (&options.raw(), made.as_mut_ptr());
         // SAFETY: the views' memory is borrowed for the whole call, all work has finished when it
@@ -169,26 +122,9 @@ impl Model {
             }
         };
         // The outputs get their owner before a panic can resume.
-        let outputs = Error::from_status(status).map(|()| self.own_outputs(&selection, &made));
+        let outputs = Error::from_status(status).map(|()| selection.own(&made));
         panic::resume();
         outputs
-    }
-
-    /// Takes over the references of a run that succeeded.
-    #[inline]
-    pub(crate) fn own_outputs(
-        &self,
-        selection: &Selection,
-        made: &[*mut sys::tn_tensor],
-    ) -> Outputs {
-        let made = selection.indices.iter().zip(made);
-        Outputs {
-            infos: self.0.outputs.infos.clone(),
-            tensors: made
-                .filter(|(_, raw)| !raw.is_null())
-                .map(|(&index, &raw)| (index, Tensor(raw)))
-                .collect(),
-        }
     }
 
     /// `runner` is this model's, and the caller has it to itself.

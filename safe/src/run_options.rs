@@ -182,13 +182,7 @@ impl<'a> Step<'a> {
     /// # Safety
     /// All that `raw` points to lives for `'a`.
     unsafe fn new(raw: &'a sys::tn_step_profile) -> Self {
-        let descriptors = |list: &'a [sys::tn_tensor_desc]| {
-            list.iter()
-                .map(|raw| {
-                    (raw.dtype != sys::TN_DTYPE_UNDEFINED).then(|| Descriptor::from_raw(raw))
-                })
-                .collect()
-        };
+        let descriptors = |list: &'a [_]| list.iter().map(Descriptor::if_present).collect();
         // SAFETY: the caller's promise.
         unsafe {
             Self {

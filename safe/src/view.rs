@@ -90,9 +90,12 @@ impl<'a> TensorView<'a> {
     }
 }
 
-fn check_values(dtype: DType, bytes: &[u8]) -> Result<()> {
+pub(crate) fn check_values<'b>(
+    dtype: DType,
+    bytes: impl IntoIterator<Item = &'b u8>,
+) -> Result<()> {
     if dtype == DType::Bool
-        && let Some(byte) = bytes.iter().find(|&&byte| byte > 1)
+        && let Some(byte) = bytes.into_iter().find(|&&byte| byte > 1)
     {
         fail!(
             InvalidArgument,
@@ -157,7 +160,7 @@ impl<'a> TensorViewMut<'a> {
 
     /// Like [`TensorView::from_bytes`].
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &'a mut [u8]) -> Result<Self> {
-        check_values(dtype, bytes)?;
+        check_values(dtype, &*bytes)?;
         Ok(Self(
             Descriptor::of_bytes(dtype, shape, &raw mut *bytes)?,
             PhantomData,

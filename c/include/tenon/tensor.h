@@ -78,6 +78,10 @@ TN_API void tn_tensor_retain(tn_tensor *tensor);
  * waits for the tensor's stream, and for copies of that memory that are queued on other streams. */
 TN_API void tn_tensor_release(tn_tensor *tensor);
 
+/* Whether the caller's reference is the only one, to the tensor and to its storage. It is false for
+ * a tensor that another copy of the library made. */
+TN_API bool tn_tensor_is_unique(const tn_tensor *tensor);
+
 /* Waits for the tensor's stream or, if `strong`, for its whole device, and for copies of its memory
  * that are queued on other streams. */
 TN_API tn_status tn_tensor_sync(const tn_tensor *tensor, bool strong);

@@ -266,7 +266,8 @@ tn_status tn_tensor_share(const tn_tensor *tensor, void **data, tn_callback_once
 
 bool tn_tensor_is_unique(const tn_tensor *tensor) {
     const tensor_body *body = body_of(tensor);
-    return atomic_load(&body->references) == 1 && atomic_load(&body->storage->references) == 1;
+    return tensor->functions == &functions && atomic_load(&body->references) == 1 &&
+           atomic_load(&body->storage->references) == 1;
 }
 
 tn_status tn_tensor_borrow(const tn_tensor_desc *memory, bool read_only, tn_tensor **tensor) {

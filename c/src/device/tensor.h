@@ -7,9 +7,6 @@
 /* For a user's pointer: fails unless it is a tensor that this library made. */
 tn_status tn_tensor_check(const tn_tensor *tensor);
 
-/* Whether the caller's reference is the only one, to the tensor and to its storage. */
-bool tn_tensor_is_unique(const tn_tensor *tensor);
-
 /* A tensor over memory that outlives only the loan. It cannot be shared. */
 tn_status tn_tensor_borrow(const tn_tensor_desc *memory, bool read_only, tn_tensor **tensor);
 

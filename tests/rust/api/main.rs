@@ -1,7 +1,15 @@
 //! The safe crate, tested as its users call it. It is one program, so that it links once.
 
+mod arrays;
+mod contexts;
+mod custom_ops;
+mod delayed_device;
+mod dispatchers;
+mod dlpack;
+mod futures;
 mod graphs;
 mod loading;
 mod runs;
 mod support;
+mod tensors;
 mod views;

@@ -2,8 +2,13 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tenon::{DType, ErrorKind, Graph, Model, Result, dims};
+use tenon::{
+    CallbackOnce, CustomOps, DType, ErrorKind, Graph, Model, Operands, Operator, OperatorNode,
+    Output, Result, Tensor, TensorView, TensorViewMut, dims,
+};
 
 /// `sum = a + b` and `positive = max(sum, 0)`, over rows of two floats.
 pub fn adder_graph() -> Result<Graph> {
@@ -64,4 +69,78 @@ unsafe impl GlobalAlloc for CountingAllocator {
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(data, layout) }
     }
+}
+
+/// Counts the calls of deleters.
+#[derive(Clone, Default)]
+pub struct Deletions(Arc<AtomicUsize>);
+
+impl Deletions {
+    pub fn count(&self) -> usize {
+        self.0.load(Ordering::SeqCst)
+    }
+
+    /// Drops `value`, and counts that.
+    pub fn deleter(&self, value: impl Send + 'static) -> CallbackOnce {
+        let count = self.0.clone();
+        CallbackOnce::new(move || {
+            drop(value);
+            count.fetch_add(1, Ordering::SeqCst);
+        })
+    }
+
+    /// A writable tensor whose deleter is counted.
+    pub fn tensor(&self, shape: &[usize], mut values: Vec<f32>) -> Result<Tensor> {
+        let memory = *TensorViewMut::new(shape, &mut values)?.as_raw();
+        // SAFETY: the deleter owns the vector, whose elements stay in place.
+        unsafe { Tensor::adopt(&memory, false, self.deleter(values)) }
+    }
+}
+
+/// A chain of nodes from `x` to `y`, all with one custom operator.
+pub fn custom_graph<O: Operator>(operator: O, nodes: usize) -> Result<Graph> {
+    let operators = CustomOps::new()?;
+    operators.add(operator)?;
+    let mut graph = Graph::options()
+        .opset("", 21)
+        .opset(O::DOMAIN, 1)
+        .custom_ops(&operators)
+        .create()?;
+    let mut value = graph.input("x", DType::F32, dims!["n"])?;
+    for _ in 0..nodes {
+        value = graph
+            .node(O::NAME, [value])
+            .domain(O::DOMAIN)
+            .name("mine")
+            .add()?;
+    }
+    graph.output("y", value)?;
+    Ok(graph)
+}
+
+/// An operator whose `run` is a closure. `DYNAMIC` says whether that sets the output's shape.
+pub struct Closure<F, const DYNAMIC: bool>(pub F);
+
+impl<F, const DYNAMIC: bool> Operator for Closure<F, DYNAMIC>
+where
+    F: Fn(&[f32], &mut Output<'_>) -> Result<()> + Send + Sync + 'static,
+{
+    const DOMAIN: &str = "test";
+    const NAME: &str = "Closure";
+    const SHAPES_AT_RUN_TIME: bool = DYNAMIC;
+
+    fn run(
+        &self,
+        _: &OperatorNode<'_>,
+        x: &Operands<TensorView<'_>>,
+        y: &mut [Output<'_>],
+    ) -> Result<()> {
+        self.0(x[0].as_slice()?, &mut y[0])
+    }
+}
+
+pub fn closure_model<const DYNAMIC: bool>(
+    run: impl Fn(&[f32], &mut Output<'_>) -> Result<()> + Send + Sync + 'static,
+) -> Result<Model> {
+    custom_graph(Closure::<_, DYNAMIC>(run), 1)?.compile()
 }
