@@ -1,6 +1,8 @@
 /* Constant folding, the tracing of sizes, and the merging of equal nodes. */
 #include "support/rewrites.h"
 
+#include "passes/passes.h"
+
 #include <stdlib.h>
 
 static tn_value *concat(tn_graph *g, tn_value *const *inputs, size_t count) {
@@ -183,6 +185,69 @@ static void test_limits(void) {
     tn_model_release(model);
 }
 
+#define WEIGHT_BYTES 4000000
+
+/* The live blocks that are large enough to be a weight, and the most that there have been. */
+static void *weights[64];
+static size_t weight_count;
+static size_t most_weights;
+
+static void *allocate_watched(size_t bytes) {
+    void *memory = malloc(bytes);
+    if (bytes >= WEIGHT_BYTES) {
+        CHECK(weight_count < sizeof weights / sizeof *weights);
+        weights[weight_count++] = memory;
+        most_weights = weight_count > most_weights ? weight_count : most_weights;
+    }
+    return memory;
+}
+
+static void free_watched(void *memory) {
+    for (size_t i = 0; i < weight_count; i++) {
+        if (weights[i] == memory) {
+            weights[i] = weights[--weight_count];
+        }
+    }
+    free(memory);
+}
+
+static void test_results_do_not_pile_up(void) {
+    static const tn_allocator watcher = {allocate_watched, free_watched};
+    tn_graph *g = new_graph(17);
+    tn_value *y = add_constant(g, zero_tensor(TN_F32, SHAPE(WEIGHT_BYTES / 4)));
+    for (int i = 0; i < 8; i++) {
+        y = OP(g, "Identity", OP(g, "Neg", y));
+    }
+    add_output(g, "y", y);
+    tn_set_allocator(&watcher);
+    tn_model *model = compile(g);
+    tn_set_allocator(NULL);
+    CHECK(count_nodes(model, NULL) == 0 && most_weights == 2);
+    tn_model_release(model);
+}
+
+/* A value that a subgraph reads is neither freed by folding nor hidden by a fusion. */
+static void test_captured_values(void) {
+    static const tn_op holder = {.name = "Holder", .flags = TN_OP_ANY_ATTRIBUTES, .max_inputs = 1};
+    tn_graph *g = new_graph(17);
+    tn_graph *body = NULL;
+    tn_value *w = OP(g, "Neg", add_weights(g, SHAPE(4, 4)));
+    tn_value *product = OP(g, "MatMul", add_f32_input(g, "x", SHAPE(2, 4)), OP(g, "Abs", w));
+    CHECK_OK(tn_graph_create_subgraph(g, "body", &body));
+    add_output(body, NULL, OP(body, "MatMul", product, w));
+    const tn_node_info info = {
+        .inputs = VALUES(add_scalar(g, 1)), ATTRIBUTES(GRAPH("body", body)), .output_count = 1};
+    tn_node *node = NULL;
+    CHECK_OK(tn_graph_append(g, &holder, 1, &info, NULL, &node));
+    add_output(g, "held", node->outputs[0]);
+    add_output(g, "y", OP(g, "Relu", product));
+
+    CHECK_OK(tn_run_passes(g, true, &(tn_threads){1, NULL}));
+    CHECK(tn_graph_node_count(g) == 3 && product->producer->part_count == 0);
+    CHECK(w->constant && w->constant->desc.data);
+    tn_graph_release(g);
+}
+
 static tn_graph *three_negations(void) {
     tn_graph *g = new_graph(17);
     add_output(g, "y", OP(g, "Neg", OP(g, "Neg", OP(g, "Neg", add_scalar(g, 1)))));
@@ -212,6 +277,8 @@ int main(void) {
     test_merging();
     test_failure_waits_for_the_run();
     test_limits();
+    test_results_do_not_pile_up();
+    test_captured_values();
     test_rewrite_limit();
     release_tensors();
     return 0;

@@ -2,7 +2,10 @@
  * optimization. Every value is [N, 4, 4, 4], so any step can follow any other. */
 #include "support/rewrites.h"
 
+#include "base/memory.h"
+
 #include <math.h>
+#include <stdlib.h>
 
 #define GRAPHS 300
 #define MAX_VALUES 256
@@ -84,6 +87,29 @@ static tn_value *random_step(tn_value *x, tn_value *shared) {
     }
 }
 
+static int64_t allocations_before_failure;
+
+static void *fail_once(size_t bytes) {
+    return allocations_before_failure-- == 0 ? NULL : malloc(bytes);
+}
+
+/* Memory comes back after the failure, so one that a pass ignored would not be hidden by the next.
+ */
+static void fail_each_allocation(void) {
+    static const tn_allocator allocator = {fail_once, free};
+    bool failed = true;
+    for (int64_t allowed = 0; failed; allowed++) {
+        tn_model *model = NULL;
+        allocations_before_failure = allowed;
+        tn_set_allocator(&allocator);
+        const tn_status status = tn_model_compile(g, OPTIONS(.threads = 1), &model);
+        tn_set_allocator(NULL);
+        failed = allocations_before_failure < 0;
+        CHECK(status == (failed ? TN_OUT_OF_MEMORY : TN_OK));
+        tn_model_release(model);
+    }
+}
+
 int main(void) {
     static const char *const fused[] = {"FusedConv",  "FusedMatMul", "FusedAttention",
                                         "Activation", "Split",       "LayerNormalization"};
@@ -103,6 +129,9 @@ int main(void) {
             counts[j] += count_nodes(model, fused[j]);
         }
         tn_model_release(model);
+        if (i % 20 == 0) {
+            fail_each_allocation();
+        }
         tn_graph_release(g);
         release_tensors();
     }

@@ -22,7 +22,7 @@ typedef struct affine {
 
 typedef struct step {
     tn_node *node;
-    tn_per_channel operand; /* unless it is BatchNormalization */
+    tn_per_channel operand; /* its data is null for BatchNormalization */
 } step;
 
 static bool match_layer(tn_node *node, layer *found) {
@@ -85,7 +85,7 @@ static bool match_step(const layer *from, const tn_value *x, step *next) {
 
 static affine step_for_channel(const step *of, int64_t channel) {
     const tn_node *node = of->node;
-    if (tn_node_is(node, "BatchNormalization")) {
+    if (!of->operand.data) {
         const double gain = tn_constant_floats(node->inputs[1])[channel];
         const double bias = tn_constant_floats(node->inputs[2])[channel];
         const double mean = tn_constant_floats(node->inputs[3])[channel];
