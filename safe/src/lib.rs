@@ -1,4 +1,38 @@
-//! A neural-network inference runtime.
+//! Runs ONNX models, and graphs built in code, on CPUs and NVIDIA GPUs. The engine is a C library
+//! that Cargo compiles, so all that it needs is a C compiler.
+//!
+//! ```no_run
+//! use tenon::{Model, TensorView};
+//!
+//! # let pixels = vec![0f32; 3 * 224 * 224];
+//! let model = Model::options().threads(2).load("model.onnx")?; // Clone + Send + Sync
+//! let x = TensorView::new(&[1, 3, 224, 224], &pixels)?;        // borrows the slice
+//! let out = model.run([("x", x)])?;                            // &self; outputs are owned
+//! let y: &[f32] = out["y"].as_slice()?;                        // type-checked, no copy
+//! # Ok::<(), tenon::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! | --- | --- |
+//! | Load and run a model | [`Model`], [`ModelOptions`], [`RunOptions`], [`Runner`] |
+//! | Run in the background | [`Model::run_async`] |
+//! | Lend or own data | [`TensorView`], [`TensorViewMut`], [`Tensor`], [`dlpack`] |
+//! | Build or list a graph | [`Graph`], [`GraphRef`] |
+//! | Add an operator | [`Operator`], [`CustomOps`], [`export_operator`] |
+//! | Order work on a device | [`Context`], [`Event`], [`Dispatcher`] |
+//! | Supply threads or a device | [`ThreadPool`], [`Driver`] |
+//!
+//! # Features
+//!
+//! - `cuda`: the back end for NVIDIA GPUs. Building it needs the CUDA Toolkit's headers.
+//! - `half`: `half::f16` and `half::bf16` are [`Element`]s.
+//! - `ndarray`: views and tensors convert to and from arrays, with no copy.
+//!
+//! # Panics in callbacks
+//!
+//! A panic never unwinds into C. One in an [`Operator`] or a [`Driver`] becomes an [`Error`] with
+//! its message. One in a profiler, a deleter, a task or a pool resumes in the Rust code that was
+//! waiting for it.
 
 #![warn(missing_docs)]
 
