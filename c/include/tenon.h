@@ -11,6 +11,7 @@
 #include "tenon/dlpack.h"
 #include "tenon/dtype.h"
 #include "tenon/graph.h"
+#include "tenon/handle.h"
 #include "tenon/library.h"
 #include "tenon/model.h"
 #include "tenon/status.h"

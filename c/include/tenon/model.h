@@ -33,6 +33,12 @@ typedef struct tn_model_options {
     const tn_thread_pool *thread_pool;
     /* Where a model that is loaded from memory has its external data. */
     const char *external_data_folder;
+    /* Times the algorithms for each new set of shapes, and takes the fastest. Results may then
+     * differ in their last bits from one process to the next. */
+    bool tune;
+    /* The file that remembers the winners; it implies `tune`. One that is stale or damaged is
+     * replaced. */
+    const char *tuning_cache;
 } tn_model_options;
 
 /* Once these return, the model no longer depends on the file, the bytes or the graph. */

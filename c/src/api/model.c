@@ -1,13 +1,9 @@
 /* Loading, compiling and listing models. */
 #include "exec/model.h"
 
-#include "base/cpu.h"
+#include "api/target.h"
 #include "base/options.h"
 #include "onnx/reader.h"
-
-#ifdef TN_WITH_CUDA
-#include "cuda/backend.h"
-#endif
 
 /* Exactly one of these is set, unless the caller passed null. */
 typedef struct model_source {
@@ -16,30 +12,6 @@ typedef struct model_source {
     size_t size;
     const tn_graph *graph;
 } model_source;
-
-static tn_status open_target(tn_model *model, const tn_model_options *options) {
-    tn_target *target = &model->target;
-    TN_TRY(tn_cpu_check_environment());
-    TN_TRY(tn_threads_init(&target->threads, options->threads,
-                           options->thread_pool ? &model->pool : NULL));
-    if (options->precision != TN_PRECISION_EXACT && options->precision != TN_PRECISION_FAST) {
-        return TN_FAIL(TN_INVALID_ARGUMENT, "the precision %d is neither exact nor fast",
-                       (int)options->precision);
-    }
-    target->precision = options->precision;
-    target->device = options->device.type ? options->device : TN_HOST;
-    TN_TRY(tn_device_open(&target->device, &target->driver));
-#ifdef TN_WITH_CUDA
-    if (target->device.type == TN_DEVICE_CUDA) {
-        target->backend = &tn_cuda_backend;
-    }
-#endif
-    if (!target->backend && !tn_is_host(target->device)) {
-        return TN_FAIL(TN_UNSUPPORTED, "the device type '%s' holds tensors but cannot run models",
-                       tn_device_type_name(target->device.type));
-    }
-    return TN_OK;
-}
 
 static tn_status read_graph(const model_source *source, const tn_model_options *options,
                             tn_graph **graph) {
@@ -58,7 +30,7 @@ static tn_status read_graph(const model_source *source, const tn_model_options *
 
 static tn_status build(tn_model *model, const model_source *source,
                        const tn_model_options *options) {
-    TN_TRY(open_target(model, options));
+    TN_TRY(tn_target_open(&model->target, options));
     TN_TRY(read_graph(source, options, &model->graph));
     return tn_model_build(model, !options->no_optimize);
 }
@@ -78,6 +50,7 @@ static tn_status create(model_source source, const tn_model_options *given, tn_m
                       : TN_FAIL(TN_INVALID_ARGUMENT, "the place for the model is null");
     }
     model->pool = pool;
+    options.thread_pool = options.thread_pool ? &model->pool : NULL;
     tn_status status = build(model, &source, &options);
     if (status != TN_OK) {
         tn_model_destroy(model);

@@ -5,6 +5,7 @@
 
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -87,6 +88,34 @@ tn_status tn_cpu_check_environment(void) {
                        "TENON_ISA is '%s'; expected portable, avx2, avx512 or neon", name);
     }
     return TN_OK;
+}
+
+const char *tn_cpu_vendor(void) {
+#if defined(__x86_64__)
+    unsigned words[4] = {0};
+    __get_cpuid(0, &words[0], &words[1], &words[2], &words[3]);
+    if (words[1] == signature_AMD_ebx) {
+        return "amd";
+    }
+    return words[1] == signature_INTEL_ebx ? "intel" : "other";
+#elif defined(__aarch64__)
+    return "arm";
+#else
+    return "other";
+#endif
+}
+
+void tn_cpu_name(char name[TN_DEVICE_NAME_SIZE]) {
+#if defined(__x86_64__)
+    /* Virtual machines often hide the brand, so the family and the model come first. */
+    unsigned words[4][4] = {{0}};
+    for (unsigned i = 0; i < 4; i++) {
+        __get_cpuid(i ? 0x80000001 + i : 1, &words[i][0], &words[i][1], &words[i][2], &words[i][3]);
+    }
+    (void)snprintf(name, TN_DEVICE_NAME_SIZE, "%08x %.48s", words[0][0], (const char *)words + 16);
+#else
+    (void)snprintf(name, TN_DEVICE_NAME_SIZE, "%s", tn_cpu_vendor());
+#endif
 }
 
 size_t tn_cpu_count(void) {

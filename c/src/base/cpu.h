@@ -17,6 +17,14 @@ tn_isa tn_cpu_isa(void);
 /* Fails if TENON_ISA is set to something that is not an instruction set. */
 tn_status tn_cpu_check_environment(void);
 
+/* "amd", "intel", "arm" or "other". */
+const char *tn_cpu_vendor(void);
+
+#define TN_DEVICE_NAME_SIZE 64
+
+/* The name of the processor's model where it tells, and otherwise its vendor. */
+void tn_cpu_name(char name[TN_DEVICE_NAME_SIZE]);
+
 /* The cores that this process may use. */
 size_t tn_cpu_count(void);
 

@@ -7,6 +7,10 @@
 /* A runner opens one session, and uses it from one thread at a time. Memory and copies go through
  * the device's driver, on the session's stream. */
 typedef struct tn_backend {
+    const char *vendor;
+    /* Writes the name of the device's model, which keys the tuning cache. */
+    void (*name)(void *session, char *name, size_t size);
+
     /* Optional. Rewrites that only this device wants, after the shared ones. */
     tn_status (*rewrite)(tn_graph *graph);
 

@@ -37,10 +37,12 @@ tn_status tn_build_bodies(tn_model *model, bool optimize) {
         params->run_body = run_body;
         body->next_body = model->bodies;
         model->bodies = body;
+        body->is_body = true;
         body->graph = params->body;
         body->target = (tn_target){.threads = model->target.threads,
                                    .precision = model->target.precision,
-                                   .device = TN_HOST};
+                                   .device = TN_HOST,
+                                   .tuning = model->target.tuning};
         tn_status status = tn_model_build(body, optimize);
         if (status != TN_OK) {
             tn_node_prefix_error(node, NULL);

@@ -2,6 +2,7 @@
 
 #include "exec/body.h"
 #include "exec/runner.h"
+#include "exec/tuning_cache.h"
 #include "exec/weights.h"
 #include "passes/passes.h"
 
@@ -53,8 +54,9 @@ void tn_model_destroy(tn_model *model) {
         model->bodies = body->next_body;
         tn_model_destroy(body);
     }
-    if (model->graph && !model->graph->may_not_run) {
+    if (!model->is_body) {
         tn_graph_destroy(model->graph);
+        tn_tuning_cache_close(model->target.tuning);
     }
     tn_callback_consume(&model->pool.release);
     tn_mutex_destroy(&model->lock);

@@ -14,7 +14,8 @@ struct tn_model {
     tn_value_info *inputs;
     tn_value_info *outputs;
 
-    /* Each loop's body is a model of its own, whose graph belongs to this one's. */
+    /* Each loop's body is a model of its own, which borrows its graph and tuning cache. */
+    bool is_body;
     tn_model *bodies;
     tn_model *next_body;
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static bool same_layout(const tn_tensor_desc *a, const tn_tensor_desc *b) {
+bool tn_same_layout(const tn_tensor_desc *a, const tn_tensor_desc *b) {
     if (a->dtype != b->dtype || a->rank != b->rank || !tn_device_equal(a->device, b->device)) {
         return false;
     }
@@ -19,7 +19,7 @@ bool tn_plan_matches(const tn_plan *plan, const tn_plan_request *request) {
     for (size_t i = 0; i < request->segment->import_count; i++) {
         const tn_tensor_desc *planned = &plan->imports[i];
         const tn_tensor_desc *given = request->outer[i];
-        if (!same_layout(planned, given) || plan->unaligned[i] == tn_is_aligned(given) ||
+        if (!tn_same_layout(planned, given) || plan->unaligned[i] == tn_is_aligned(given) ||
             (planned->data && memcmp(planned->data, given->data, tn_desc_bytes(given)) != 0)) {
             return false;
         }

@@ -90,6 +90,9 @@ static inline bool tn_is_absent(const tn_tensor_desc *desc) {
     return desc->dtype == TN_DTYPE_UNDEFINED;
 }
 
+/* Whether the devices, types, shapes and strides are all equal. */
+bool tn_same_layout(const tn_tensor_desc *a, const tn_tensor_desc *b);
+
 static inline bool tn_is_aligned(const tn_tensor_desc *desc) {
     return ((uintptr_t)desc->data & (tn_dtype_size(desc->dtype) - 1)) == 0;
 }

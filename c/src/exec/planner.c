@@ -1,6 +1,7 @@
 /* Turning a segment's nodes into steps, once its imports' shapes are known. */
 #include "exec/planner.h"
 
+#include "exec/choice.h"
 #include "graph/evaluate.h"
 
 /* One node on its way to becoming a step. */
@@ -40,11 +41,9 @@ static tn_status begin_node(tn_planner *planner, const tn_node *node, planned_no
     }
     p->node = node;
     p->call = tn_call_begin(node, descs, NULL);
-    p->call.executor = planner->target;
+
     p->call.constants = constants;
-    p->call.threads = &planner->target->threads;
-    p->call.precision = planner->target->precision;
-    p->call.session = planner->target->session;
+    tn_target_lend(planner->target, &p->call);
     size_t count = 0;
     for (size_t i = 0; i < node->input_count; i++) {
         tn_placed **input = &p->inputs[count];
@@ -233,8 +232,10 @@ static tn_status plan_whole_node(tn_planner *planner, planned_node *p, bool *use
         return compute_now(planner, p);
     }
     const tn_backend *backend = planner->target->backend;
-    const tn_algorithm *algorithm =
-        tn_call_select(&p->call, backend ? backend->algorithms(op) : op->algorithms);
+    tn_choice choice = {&p->call, NULL, backend ? backend->algorithms(op) : op->algorithms,
+                        SIZE_MAX};
+    const tn_algorithm *algorithm = NULL;
+    TN_TRY(tn_choose_algorithm(planner->target, &choice, &algorithm));
     if (algorithm) {
         return add_step(planner, p, algorithm, backend != NULL);
     }

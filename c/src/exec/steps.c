@@ -33,18 +33,12 @@ static tn_status check_interruption(const tn_run_control *control) {
     return TN_OK;
 }
 
-static tn_status wait_for_device(const tn_target *target) {
-    return target->backend
-               ? target->driver->functions->sync_stream(target->driver->self, target->stream)
-               : TN_OK;
-}
-
 static tn_status run_profiled(const tn_step *step, const tn_target *target,
                               const tn_run_control *control) {
     const tn_call *call = &step->call;
     uint64_t start = tn_now_ns();
     TN_TRY(run_range(&(step_range){step, 1}));
-    TN_TRY(step->place == TN_STEP_HOST ? TN_OK : wait_for_device(target));
+    TN_TRY(step->place == TN_STEP_HOST ? TN_OK : tn_target_wait(target));
     tn_step_profile profile = {.node = call->node ? call->node->name : "",
                                .op_type =
                                    call->node && !step->is_copy ? call->node->op->name : "Copy",
@@ -82,7 +76,7 @@ tn_status tn_plan_run(tn_plan *plan, const tn_target *target, const tn_run_contr
     for (size_t i = 0, count = 1; i < plan->step_count; i += count, count = 1) {
         const tn_step *step = &plan->steps[i];
         if (step->place == TN_STEP_HOST && transferring) {
-            TN_TRY(wait_for_device(target));
+            TN_TRY(tn_target_wait(target));
             transferring = false;
         }
         transferring |= step->place == TN_STEP_TRANSFER;
@@ -95,5 +89,5 @@ tn_status tn_plan_run(tn_plan *plan, const tn_target *target, const tn_run_contr
         }
         TN_TRY(i + count < plan->step_count ? check_interruption(control) : TN_OK);
     }
-    return transferring ? wait_for_device(target) : TN_OK;
+    return transferring ? tn_target_wait(target) : TN_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef TN_EXEC_TARGET_H
 #define TN_EXEC_TARGET_H
 
+#include "base/cpu.h"
 #include "device/registry.h"
 #include "exec/backend.h"
 
@@ -10,6 +11,7 @@ typedef struct tn_target {
     tn_precision precision;
     tn_device device;
     const tn_driver *driver;
+    struct tn_tuning_cache *tuning; /* null unless it tunes */
     /* Null on the CPU. */
     const tn_backend *backend;
     void *session;
@@ -25,6 +27,28 @@ static inline bool tn_is_host(tn_device device) {
 static inline void tn_target_place(const tn_target *target, bool on_device, tn_tensor_desc *desc) {
     desc->device = on_device ? target->device : TN_HOST;
     desc->stream = on_device ? target->stream : NULL;
+}
+
+/* Gives a call the target's threads, precision and session. */
+static inline void tn_target_lend(const tn_target *target, tn_call *call) {
+    call->threads = &target->threads;
+    call->precision = target->precision;
+    call->session = target->session;
+    call->executor = target;
+}
+
+static inline void tn_target_name(const tn_target *target, char name[TN_DEVICE_NAME_SIZE]) {
+    tn_cpu_name(name);
+    if (target->backend && target->backend->name) {
+        target->backend->name(target->session, name, TN_DEVICE_NAME_SIZE);
+    }
+}
+
+/* Waits for the work that has been queued on a device. */
+static inline tn_status tn_target_wait(const tn_target *target) {
+    return target->backend
+               ? target->driver->functions->sync_stream(target->driver->self, target->stream)
+               : TN_OK;
 }
 
 static inline tn_status tn_target_enter(const tn_target *target) {

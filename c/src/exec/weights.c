@@ -42,9 +42,7 @@ static tn_status call_pack(packer *p, const tn_node *node, const tn_algorithm *a
         }
     }
     call.constants = constants;
-    call.threads = &p->target->threads;
-    call.precision = p->target->precision;
-    call.session = p->target->session;
+    tn_target_lend(p->target, &call);
     return algorithm->pack(&call, replaced);
 }
 

@@ -3,6 +3,8 @@
 #include "device/registry.h"
 #include "tensor/relayout.h"
 
+#include <limits.h>
+
 static const tn_threads one_thread = {1, NULL};
 
 tn_call tn_call_begin(const tn_node *node, tn_tensor_desc *inputs, tn_tensor_desc *outputs) {
@@ -53,13 +55,24 @@ bool tn_call_outputs_empty(const tn_call *call) {
     return true;
 }
 
+int tn_algorithm_rank(const tn_algorithm *algorithm, const tn_call *call) {
+    if (algorithm->flags & (TN_ALGORITHM_NAIVE | TN_ALGORITHM_NOT_REPRODUCIBLE)) {
+        return 2;
+    }
+    return algorithm->preferred && !algorithm->preferred(call);
+}
+
 const tn_algorithm *tn_call_select(const tn_call *call, const tn_algorithm *algorithms) {
-    for (const tn_algorithm *algorithm = algorithms; algorithm && algorithm->name; algorithm++) {
-        if (!algorithm->usable || algorithm->usable(call)) {
-            return algorithm;
+    const tn_algorithm *best = NULL;
+    int best_rank = INT_MAX;
+    for (const tn_algorithm *next = algorithms; next && next->name && best_rank > 0; next++) {
+        int rank = tn_algorithm_is_usable(next, call) ? tn_algorithm_rank(next, call) : INT_MAX;
+        if (rank < best_rank) {
+            best = next;
+            best_rank = rank;
         }
     }
-    return NULL;
+    return best;
 }
 
 tn_status tn_call_select_for_host(const tn_call *call, const tn_algorithm **algorithm) {

@@ -16,7 +16,15 @@ void tn_call_prefix_error(const tn_call *call);
 
 bool tn_call_outputs_empty(const tn_call *call);
 
-/* The first usable algorithm of a list, which may be null; or null. */
+static inline bool tn_algorithm_is_usable(const tn_algorithm *algorithm, const tn_call *call) {
+    return !algorithm->usable || algorithm->usable(call);
+}
+
+/* How little a usable algorithm deserves to be the default: 0 if it is preferred, and most if it is
+ * naive or not reproducible. */
+int tn_algorithm_rank(const tn_algorithm *algorithm, const tn_call *call);
+
+/* The default of a list, which may be null: the first usable one of the lowest rank, or null. */
 const tn_algorithm *tn_call_select(const tn_call *call, const tn_algorithm *algorithms);
 
 /* The same from the operator's own list, with an error if there is none. */

@@ -181,6 +181,9 @@ void tn_node_prefix_error(const tn_node *node, const tn_tensor_desc *inputs);
 tn_status tn_op_check_attributes(const tn_op *op, int opset, const tn_node_info *info,
                                  bool complete);
 
+/* Copies checked attributes into the node. */
+tn_status tn_node_copy_attributes(tn_graph *graph, tn_node *node, const tn_node_info *info);
+
 /* Attributes, whose types have been checked. The first gives null for an absent one. */
 const tn_attribute *tn_node_attribute(const tn_node *node, const char *name);
 int64_t tn_node_int(const tn_node *node, const char *name, int64_t fallback);

@@ -58,6 +58,9 @@ typedef struct tn_algorithm {
     /* Whether it handles these types, shapes and parameters. Null means always. */
     bool (*usable)(const tn_call *call);
 
+    /* For a usable one: whether it is expected to beat those after it. Null means always. */
+    bool (*preferred)(const tn_call *call);
+
     /* Optional. Called once, when the model is compiled, with shapes as in `infer_shapes`. Packs
      * weights with tn_constant_pack, and sets bit i of `replaced` if no algorithm of this operator
      * will read input i's original data, whatever the shapes. That data may then be null. */
@@ -162,7 +165,7 @@ typedef struct tn_op {
      * always. */
     bool (*accepts)(const tn_call *call);
 
-    /* For the CPU, best first. Ends with a null name. The first usable one is the default. */
+    /* For the CPU, best first. Ends with a null name. See tn_call_select. */
     const tn_algorithm *algorithms;
 } tn_op;
 

@@ -9,10 +9,9 @@ bool tn_conv_depthwise_usable(const tn_call *call);
 tn_status tn_conv_depthwise_prepare(tn_call *call);
 tn_status tn_conv_depthwise_run(const tn_call *call);
 
-/* Whether some shapes would make one of the Winograd algorithms the default. */
-bool tn_conv_winograd_fits(const tn_call *call);
-bool tn_conv_winograd4_usable(const tn_call *call);
-bool tn_conv_winograd2_usable(const tn_call *call);
+bool tn_conv_winograd_usable(const tn_call *call);
+bool tn_conv_winograd4_preferred(const tn_call *call);
+bool tn_conv_winograd2_preferred(const tn_call *call);
 tn_status tn_conv_winograd4_prepare(tn_call *call);
 tn_status tn_conv_winograd2_prepare(tn_call *call);
 tn_status tn_conv_winograd_run(const tn_call *call);

@@ -27,13 +27,14 @@ typedef struct winograd_state {
     int64_t point_stride[2];
     size_t buffers_offset;
     const float *zeros;
+    const float *filters; /* during a run */
 } winograd_state;
 
-bool tn_conv_winograd_fits(const tn_call *call) {
+bool tn_conv_winograd_usable(const tn_call *call) {
     const tn_conv_params *params = call->params;
     const tn_tensor_desc *w = &call->inputs[1];
-    bool fits = call->constants && call->constants[1] && w->dtype == TN_F32 && w->rank == 4 &&
-                params->group == 1 && w->shape[0] >= MIN_CHANNELS && w->shape[1] >= MIN_CHANNELS;
+    bool fits = w->dtype == TN_F32 && w->rank == 4 && params->group == 1 &&
+                w->shape[0] >= MIN_CHANNELS && w->shape[1] >= MIN_CHANNELS;
     for (int axis = 0; fits && axis < 2; axis++) {
         fits = w->shape[2 + axis] == 3 && params->window.strides[axis] == 1 &&
                params->window.dilations[axis] == 1;
@@ -57,19 +58,22 @@ static double cost(const tn_call *call, int size) {
     if (size > 1) {
         per_weight += rows * TRANSFORM * (1.0 / (double)filter[0] + 1.0 / (double)filter[1]);
     }
+    /* A filter that is no weight is packed on every run, and is then in the cache. */
+    if (!call->constants || !call->constants[1]) {
+        per_weight += size > 1 ? TRANSFORM : 0;
+    }
     return (size + 2) * (size + 2) * per_weight;
 }
 
 static bool is_cheapest(const tn_call *call, int size) {
-    return tn_conv_winograd_fits(call) && cost(call, size) < cost(call, 1) &&
-           cost(call, size) <= cost(call, 6 - size);
+    return cost(call, size) < cost(call, 1) && cost(call, size) <= cost(call, 6 - size);
 }
 
-bool tn_conv_winograd4_usable(const tn_call *call) {
+bool tn_conv_winograd4_preferred(const tn_call *call) {
     return is_cheapest(call, 4);
 }
 
-bool tn_conv_winograd2_usable(const tn_call *call) {
+bool tn_conv_winograd2_preferred(const tn_call *call) {
     return is_cheapest(call, 2);
 }
 
@@ -153,6 +157,7 @@ static tn_status prepare(tn_call *call, int size) {
                               .zeros = zeros};
     tn_conv_require_layouts(call);
     tn_desc_set_channels_last(&call->inputs[0]);
+    tn_desc_set_contiguous(&call->inputs[1]);
     cut_into_chunks(call, state);
     int64_t buffers = state->chunk_per_thread ? (int64_t)call->threads->count : 1;
     state->buffers_offset = tn_reserve_floats(call, buffers * buffer_floats(state));
@@ -247,7 +252,7 @@ static void run_chunk(void *argument, size_t index, size_t thread) {
         .a_rows = tn_index_map_linear(tiles, state->row_floats[0]),
         .depth = filter[1],
         .segments = 1,
-        .b = state->weights.weights,
+        .b = state->filters,
         .b_batch = tn_index_map_linear(state->points, tn_packed_size(filter[1], filter[0])),
         .c = work.buffers[1],
         .c_batch_stride = state->point_stride[1],
@@ -258,7 +263,8 @@ static void run_chunk(void *argument, size_t index, size_t thread) {
 }
 
 tn_status tn_conv_winograd_run(const tn_call *call) {
-    const winograd_state *state = call->state;
+    winograd_state *state = call->state;
+    state->filters = tn_packed_input_get(call, &state->weights);
     tn_parallel_for(state->chunk_per_thread ? call->threads : NULL, (size_t)state->chunks,
                     run_chunk, (void *)call);
     return TN_OK;
