@@ -78,6 +78,14 @@ static void test_order_and_omissions(void) {
     CHECK_EQUAL(outputs.at[1], x);
 }
 
+static void test_omitted_outputs_still_count_in_a_split(void) {
+    tn_tensor *bytes = MODEL(input_field("x", TN_F32, SHAPE(4)),
+                             NODE_FIELD("Split", FROM("x"), TO("a"), TO(""), TO("c"), TO("")),
+                             output_field("c", TN_F32, ANY_SHAPE));
+    CHECK_EQUAL(run_bytes(bytes, TENSORS(TENSOR(TN_F32, SHAPE(4), 1, 2, 3, 4))).at[0],
+                TENSOR(TN_F32, SHAPE(1), 3));
+}
+
 /* A ValueInfoProto of f32[name, -1, nothing, 2]. */
 static tn_tensor *named_dims(const char *value, const char *name) {
     tn_tensor *shape = MESSAGE(2, MESSAGE(1, text_field(2, name)), MESSAGE(1, integer_field(1, -1)),
@@ -212,6 +220,7 @@ int main(void) {
     enter_temporary_folder();
     test_tensor_encodings();
     test_order_and_omissions();
+    test_omitted_outputs_still_count_in_a_split();
     test_declared_shapes();
     test_subgraphs_with_little_memory();
     test_a_long_chain_in_reverse();

@@ -63,9 +63,17 @@ static tn_status check_inputs(const tn_graph *graph, const tn_node *node) {
     return TN_OK;
 }
 
+static bool omits_output(const tn_node_info *info, size_t index) {
+    return info->output_names && info->output_names[index] && !*info->output_names[index];
+}
+
 /* Makes values that are not yet in the graph. */
 static tn_status make_outputs(tn_graph *graph, tn_node *node, const tn_node_info *info) {
     size_t count = info->output_count;
+    /* Omitted outputs at the end mean nothing, unless their number does, as in Split. */
+    while (count > 1 && node->op->max_outputs != TN_VARIADIC && omits_output(info, count - 1)) {
+        count--;
+    }
     TN_TRY(check_count("output", count, 1, node->op->max_outputs ? node->op->max_outputs : 1));
     node->outputs = tn_region_allocate(&graph->region, count, sizeof(tn_value *));
     node->output_names = tn_region_allocate(&graph->region, count, sizeof(char *));
@@ -74,11 +82,10 @@ static tn_status make_outputs(tn_graph *graph, tn_node *node, const tn_node_info
     }
     node->output_count = count;
     for (size_t i = 0; i < count; i++) {
-        const char *name = info->output_names ? info->output_names[i] : NULL;
-        if (name && !*name) {
+        if (omits_output(info, i)) {
             continue;
         }
-        node->outputs[i] = tn_value_new(graph, name);
+        node->outputs[i] = tn_value_new(graph, info->output_names ? info->output_names[i] : NULL);
         if (!node->outputs[i]) {
             return TN_OUT_OF_MEMORY;
         }

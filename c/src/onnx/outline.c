@@ -74,17 +74,6 @@ static tn_status read_subgraph(tn_outline *outline, size_t index, size_t attribu
     return tn_outline_read(message.last[TN_ATTR_G], region, subgraph);
 }
 
-/* Some exporters pad a node's lists with omitted entries that its operator does not have. */
-static tn_status read_names(const tn_message *message, int field, tn_region *region,
-                            const char ***names, size_t *count) {
-    TN_TRY(tn_message_texts(message, field, region, names));
-    *count = message->counts[field];
-    while (*count > 0 && !*(*names)[*count - 1]) {
-        --*count;
-    }
-    return TN_OK;
-}
-
 static tn_status read_node(tn_bytes bytes, tn_region *region, tn_outline *outline, size_t index) {
     tn_outline_node *node = &outline->nodes[index];
     tn_message message;
@@ -95,8 +84,10 @@ static tn_status read_node(tn_bytes bytes, tn_region *region, tn_outline *outlin
     if (!*node->op_type) {
         return TN_FAIL(TN_INVALID_MODEL, "node %zu has no operator", index);
     }
-    TN_TRY(read_names(&message, TN_NODE_INPUT, region, &node->inputs, &node->input_count));
-    TN_TRY(read_names(&message, TN_NODE_OUTPUT, region, &node->outputs, &node->output_count));
+    TN_TRY(tn_message_texts(&message, TN_NODE_INPUT, region, &node->inputs));
+    TN_TRY(tn_message_texts(&message, TN_NODE_OUTPUT, region, &node->outputs));
+    node->input_count = message.counts[TN_NODE_INPUT];
+    node->output_count = message.counts[TN_NODE_OUTPUT];
     TN_TRY(tn_message_list(&message, TN_NODE_ATTRIBUTE, region, &node->attributes));
     size_t count = message.counts[TN_NODE_ATTRIBUTE];
     node->subgraphs = tn_region_allocate(region, count, sizeof(tn_outline *));

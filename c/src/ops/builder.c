@@ -119,8 +119,8 @@ tn_status tn_builder_add_node(tn_graph *graph, const tn_node_info *info, tn_valu
     }
     tn_node *node = NULL;
     TN_TRY(tn_graph_append(graph, op, opset, info, NULL, &node));
-    for (size_t i = 0; i < node->output_count; i++) {
-        outputs[i] = node->outputs[i];
+    for (size_t i = 0; i < info->output_count; i++) {
+        outputs[i] = i < node->output_count ? node->outputs[i] : NULL;
     }
     return TN_OK;
 }
