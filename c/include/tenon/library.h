@@ -20,6 +20,13 @@
 #define TN_API
 #endif
 
+/* Tells GCC that a pointer argument is only stored, and so may be to uninitialized memory. */
+#if defined(__GNUC__) && __GNUC__ >= 11
+#define TN_NOT_READ(argument) __attribute__((access(none, argument)))
+#else
+#define TN_NOT_READ(argument)
+#endif
+
 #define TN_VERSION "0.1.0"
 
 /* Changes only when a public struct changes in a way that its size field cannot express. */

@@ -62,7 +62,7 @@ struct tn_tensor_functions {
 
 /* Describes contiguous, row-major host memory. */
 TN_API tn_status tn_tensor_desc_init(tn_tensor_desc *desc, tn_dtype dtype, int32_t rank,
-                                     const int64_t *shape, const void *data);
+                                     const int64_t *shape, const void *data) TN_NOT_READ(5);
 
 /* Allocates a contiguous tensor with the device, stream, type and shape of `like`, whose data and
  * strides are ignored. The contents are unspecified. */

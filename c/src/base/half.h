@@ -1,84 +1,54 @@
-/* Scalar conversions of f16 and bf16. Narrowing rounds once, to nearest even, whatever the
- * floating-point mode. NaN stays NaN. */
+/* The two 16-bit float formats, held in uint16_t. Narrowing rounds to nearest, ties to even. */
 #ifndef TN_BASE_HALF_H
 #define TN_BASE_HALF_H
 
 #include <stdint.h>
-#include <string.h>
+
+typedef union tn_float_bits {
+    float value;
+    uint32_t bits;
+} tn_float_bits;
 
 static inline uint32_t tn_f32_to_bits(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
+    return (tn_float_bits){.value = value}.bits;
 }
 
 static inline float tn_f32_from_bits(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return (tn_float_bits){.bits = bits}.value;
 }
 
 static inline float tn_f16_to_f32(uint16_t half) {
-    uint32_t sign = (uint32_t)(half & 0x8000U) << 16;
     uint32_t magnitude = half & 0x7FFFU;
-    if (magnitude < 0x0400U) {
-        return tn_f32_from_bits(sign | tn_f32_to_bits((float)magnitude * 0x1p-24F));
-    }
-    uint32_t rebias = magnitude < 0x7C00U ? 127 - 15 : 255 - 31;
-    return tn_f32_from_bits(sign | ((magnitude << 13) + (rebias << 23)));
-}
-
-static inline float tn_bf16_to_f32(uint16_t half) {
-    return tn_f32_from_bits((uint32_t)half << 16);
-}
-
-/* value / 2^shift, rounded to nearest even. The shift is 1 to 31. */
-static inline uint32_t tn_shift_to_nearest_even(uint32_t value, uint32_t shift) {
-    return (value + (1U << (shift - 1)) - 1 + ((value >> shift) & 1)) >> shift;
+    tn_float_bits subnormal = {.value = (float)(int32_t)magnitude * 0x1p-24F};
+    /* The exponent's bias grows by 112. Infinity and NaN need twice that to reach all ones. */
+    uint32_t normal = (magnitude << 13) + (magnitude >= 0x7C00U ? 224U << 23 : 112U << 23);
+    tn_float_bits result = {.bits = magnitude < 0x400U ? subnormal.bits : normal};
+    result.bits |= (half & 0x8000U) << 16;
+    return result.value;
 }
 
 static inline uint16_t tn_f32_to_f16(float value) {
-    uint32_t bits = tn_f32_to_bits(value);
-    uint32_t magnitude = bits & 0x7FFFFFFFU;
-    uint32_t exponent = magnitude >> 23;
-    uint32_t half = 0;
-    if (magnitude > 0x7F800000U) {
-        half = 0x7E00U | ((magnitude >> 13) & 0x03FFU);
-    } else if (exponent > 127 + 15) {
-        half = 0x7C00U;
-    } else if (exponent >= 127 - 14) {
-        half = tn_shift_to_nearest_even(magnitude - ((127U - 15) << 23), 13);
-    } else if (exponent >= 127 - 25) {
-        half = tn_shift_to_nearest_even((magnitude & 0x007FFFFFU) | 0x00800000U, 126 - exponent);
-    }
-    return (uint16_t)(((bits >> 16) & 0x8000U) | half);
+    tn_float_bits number = {.value = value};
+    uint32_t sign = (number.bits >> 16) & 0x8000U;
+    number.bits &= 0x7FFFFFFFU;
+    /* Floats next to 0.5 are 2^-24 apart, like the subnormals, so the addition rounds for us. */
+    tn_float_bits shifted = {.value = number.value + 0.5F};
+    uint32_t normal = (number.bits - (112U << 23) + 0xFFFU + ((number.bits >> 13) & 1U)) >> 13;
+    uint32_t half = number.bits < 0x38800000U ? shifted.bits - 0x3F000000U : normal;
+    half = half > 0x7C00U ? 0x7C00U : half;
+    return (uint16_t)(sign | (number.bits > 0x7F800000U ? 0x7E00U : half));
+}
+
+static inline float tn_bf16_to_f32(uint16_t half) {
+    tn_float_bits result = {.bits = (uint32_t)half << 16};
+    return result.value;
 }
 
 static inline uint16_t tn_f32_to_bf16(float value) {
-    uint32_t bits = tn_f32_to_bits(value);
-    if ((bits & 0x7FFFFFFFU) > 0x7F800000U) {
-        return (uint16_t)((bits >> 16) | 0x0040U);
-    }
-    return (uint16_t)tn_shift_to_nearest_even(bits, 16);
-}
-
-/* Of the two floats around an inexact value, the one whose last bit is set. Rounding that again,
- * to fewer bits, gives what rounding the value itself would. */
-static inline float tn_f64_to_odd_f32(double value) {
-    float near = (float)value;
-    uint32_t bits = tn_f32_to_bits(near);
-    if (near < value || near > value) {
-        bits = (bits - (value > 0 ? near > value : near < value)) | 1;
-    }
-    return tn_f32_from_bits(bits);
-}
-
-static inline uint16_t tn_f64_to_f16(double value) {
-    return tn_f32_to_f16(tn_f64_to_odd_f32(value));
-}
-
-static inline uint16_t tn_f64_to_bf16(double value) {
-    return tn_f32_to_bf16(tn_f64_to_odd_f32(value));
+    tn_float_bits number = {.value = value};
+    uint32_t rounded = number.bits + 0x7FFFU + ((number.bits >> 16) & 1U);
+    uint32_t quiet_nan = number.bits | 0x400000U;
+    return (uint16_t)(((number.bits & 0x7FFFFFFFU) > 0x7F800000U ? quiet_nan : rounded) >> 16);
 }
 
 #endif

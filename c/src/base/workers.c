@@ -102,7 +102,7 @@ static void *work(void *argument) {
         uintptr_t offered = atomic_load_explicit(&worker->mailbox, memory_order_relaxed);
         if (offered != IDLE &&
             atomic_compare_exchange_strong(&worker->mailbox, &offered, offered + RUNNING)) {
-            tn_job *job = (tn_job *)offered; // NOLINT(performance-no-int-to-ptr)
+            tn_job *job = (tn_job *)offered;
             job->run(job);
             atomic_store_explicit(&worker->mailbox, IDLE, memory_order_release);
         }

@@ -78,7 +78,7 @@ static tn_status make_fence(tn_dispatcher *dispatcher, uint64_t position, void *
     if (!fence) {
         return TN_OUT_OF_MEMORY;
     }
-    tn_dispatcher_retain(dispatcher);
+    tn_dispatcher_hold(dispatcher);
     *fence = (cpu_fence){dispatcher, position};
     *result = fence;
     return TN_OK;
@@ -87,7 +87,7 @@ static tn_status make_fence(tn_dispatcher *dispatcher, uint64_t position, void *
 static void free_fence(void *handle) {
     cpu_fence *fence = handle;
     if (fence) {
-        tn_dispatcher_release(fence->dispatcher);
+        tn_dispatcher_let_go(fence->dispatcher);
         tn_free(fence);
     }
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/parallel.h"
+#include "base/references.h"
 #include "base/system.h"
 
 typedef struct queued_task {
@@ -18,6 +19,7 @@ struct tn_dispatcher {
     tn_threads threads;
     tn_thread_pool pool;
     bool asynchronous;
+    atomic_size_t holds; /* on the struct: one for all the references, and one per fence */
 
     /* Guarded by `live.lock`, so that a dispatcher that is found in the list can be retained. */
     size_t references;
@@ -83,11 +85,21 @@ static void run_task(tn_dispatcher *dispatcher, queued_task *task) {
     tn_free(task);
 }
 
+void tn_dispatcher_hold(tn_dispatcher *dispatcher) {
+    tn_reference_add(&dispatcher->holds);
+}
+
+void tn_dispatcher_let_go(tn_dispatcher *dispatcher) {
+    if (tn_reference_drop(&dispatcher->holds)) {
+        tn_condition_destroy(&dispatcher->changed);
+        tn_mutex_destroy(&dispatcher->lock);
+        tn_free(dispatcher);
+    }
+}
+
 static void destroy(tn_dispatcher *dispatcher) {
     tn_error_keep_consuming(dispatcher->pool.release);
-    tn_condition_destroy(&dispatcher->changed);
-    tn_mutex_destroy(&dispatcher->lock);
-    tn_free(dispatcher);
+    tn_dispatcher_let_go(dispatcher);
 }
 
 /* Called with the lock held and `draining` set, and gives up both. */
@@ -130,6 +142,7 @@ static tn_status start(const tn_dispatcher_options *options, tn_dispatcher **res
         return TN_OUT_OF_MEMORY;
     }
     dispatcher->threads = threads;
+    atomic_init(&dispatcher->holds, 1);
     dispatcher->asynchronous = dispatcher->draining = options->asynchronous;
     tn_mutex_init(&dispatcher->lock);
     tn_condition_init(&dispatcher->changed);

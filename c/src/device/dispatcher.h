@@ -9,6 +9,11 @@ uint64_t tn_dispatcher_position(tn_dispatcher *dispatcher);
 bool tn_dispatcher_reached(tn_dispatcher *dispatcher, uint64_t position);
 tn_status tn_dispatcher_wait(tn_dispatcher *dispatcher, uint64_t position);
 
+/* Keeps those calls valid without keeping the dispatcher open, so that a fence does not put off the
+ * wait in its owner's last release. */
+void tn_dispatcher_hold(tn_dispatcher *dispatcher);
+void tn_dispatcher_let_go(tn_dispatcher *dispatcher);
+
 /* Syncs every dispatcher of the process. */
 tn_status tn_dispatcher_sync_all(void);
 

@@ -13,7 +13,7 @@ typedef struct tn_fence {
 
 tn_status tn_fence_record(const tn_driver *driver, void *stream, tn_fence **fence);
 
-/* Null is ignored. It may run a user's callback, so the caller holds no lock. */
+/* Null is ignored. */
 void tn_fence_release(tn_fence *fence);
 
 static inline tn_fence *tn_fence_retain(tn_fence *fence) {

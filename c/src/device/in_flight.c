@@ -40,8 +40,6 @@ void tn_in_flight_collect(void) {
     if (tn_in_flight_is_empty()) {
         return;
     }
-    tn_fence *ended[CAPACITY];
-    size_t ended_count = 0;
     size_t kept = 0;
     tn_mutex_lock(&lock);
     for (size_t i = 0, count = atomic_load(&entry_count); i < count; i++) {
@@ -49,16 +47,13 @@ void tn_in_flight_collect(void) {
         bool behind = kept > 0 && same_stream(&entries[kept - 1].access, &entries[i].access);
         bool reached = false;
         if (!behind && (tn_fence_query(entries[i].fence, &reached) != TN_OK || reached)) {
-            ended[ended_count++] = entries[i].fence;
+            tn_fence_release(entries[i].fence);
         } else {
             entries[kept++] = entries[i];
         }
     }
     atomic_store(&entry_count, kept);
     tn_mutex_unlock(&lock);
-    for (size_t i = 0; i < ended_count; i++) {
-        tn_fence_release(ended[i]);
-    }
 }
 
 tn_status tn_in_flight_add(const tn_access *access) {

@@ -3,7 +3,7 @@
 #include "tensor/convert.h"
 
 #include "base/checked.h"
-#include "tensor/float16.h"
+#include "base/half.h"
 #include "tensor/indexing.h"
 #include "tensor/iterate.h"
 #include "tensor/relayout.h"

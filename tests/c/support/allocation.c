@@ -2,9 +2,10 @@
 
 #include "base/memory.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
-static long allocations_left;
+static atomic_long allocations_left;
 
 static void *allocate_while_allowed(size_t bytes) {
     return allocations_left-- > 0 ? malloc(bytes) : NULL;
