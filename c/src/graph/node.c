@@ -82,7 +82,7 @@ static tn_status make_outputs(tn_graph *graph, tn_node *node, const tn_node_info
     }
     node->output_count = count;
     for (size_t i = 0; i < count; i++) {
-        if (omits_output(info, i)) {
+        if (omits_output(info, i) && (i > 0 || !(node->op->flags & TN_OP_OPTIONAL_OUTPUTS))) {
             continue;
         }
         node->outputs[i] = tn_value_new(graph, info->output_names ? info->output_names[i] : NULL);

@@ -107,7 +107,9 @@ enum {
     TN_OP_CONTROL = 1 << 6,
     /* Takes inputs under any masks, and its calls have only those that are present. If there are
      * none, and min_inputs is not 0, its outputs are absent. */
-    TN_OP_SKIPS_ABSENT = 1 << 7
+    TN_OP_SKIPS_ABSENT = 1 << 7,
+    /* Its first output is optional too. A node that omits it gets one that nothing reads. */
+    TN_OP_OPTIONAL_OUTPUTS = 1 << 8
 };
 
 #define TN_FIRST_OPSET 7

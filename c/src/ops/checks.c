@@ -238,3 +238,11 @@ tn_status tn_read_shape(const tn_call *call, size_t input, tn_tensor_desc *shape
     }
     return TN_OK;
 }
+
+bool tn_shapes_differ(const tn_tensor_desc *a, const tn_tensor_desc *b) {
+    bool differ = a->rank != b->rank;
+    for (int axis = 0; !differ && axis < a->rank; axis++) {
+        differ = tn_sizes_differ(a->shape[axis], b->shape[axis]);
+    }
+    return differ;
+}

@@ -45,6 +45,9 @@ static inline bool tn_sizes_differ(int64_t a, int64_t b) {
     return a != b && a != TN_UNKNOWN && b != TN_UNKNOWN;
 }
 
+/* The same for two shapes of known rank. */
+bool tn_shapes_differ(const tn_tensor_desc *a, const tn_tensor_desc *b);
+
 /* The product of the sizes of the axes from `begin` up to `end`, or TN_UNKNOWN. */
 int64_t tn_known_extent(const tn_tensor_desc *desc, int begin, int end);
 

@@ -64,20 +64,13 @@ static tn_status infer_any_shape(tn_call *call) {
     return TN_OK;
 }
 
-static tn_status require_same_shape(const tn_tensor_desc *a, const tn_tensor_desc *b) {
-    bool differ = a->rank != b->rank;
-    for (int axis = 0; !differ && axis < a->rank; axis++) {
-        differ = tn_sizes_differ(a->shape[axis], b->shape[axis]);
-    }
-    return differ
-               ? TN_FAIL(TN_SHAPE_MISMATCH, "one branch is %s and another %s; expected one shape",
-                         tn_desc_format(a).text, tn_desc_format(b).text)
-               : TN_OK;
-}
-
 static tn_status infer_same_shape(tn_call *call) {
     for (size_t i = 1; i < call->input_count; i++) {
-        TN_TRY(require_same_shape(&call->inputs[0], &call->inputs[i]));
+        if (tn_shapes_differ(&call->inputs[0], &call->inputs[i])) {
+            return TN_FAIL(TN_SHAPE_MISMATCH, "one branch is %s and another %s; expected one shape",
+                           tn_desc_format(&call->inputs[0]).text,
+                           tn_desc_format(&call->inputs[i]).text);
+        }
     }
     return infer_any_shape(call);
 }
