@@ -4,6 +4,7 @@ import argparse
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import torch
 import export
 import models
 import overhead
+import silero
 import tenon
 from measure import EXACT_TOLERANCE, interleaved, peer_session, relative_error
 
@@ -103,9 +105,27 @@ def compare(cases: list[Case], arguments: argparse.Namespace) -> bool:
     return accurate
 
 
+def compare_streaming(arguments: argparse.Namespace) -> None:
+    print("\nSilero VAD, one thread, per chunk   Tenon us     ORT us  speedup    error")
+    steps = list(silero.chunks(silero.audio(6)[None]))
+    for version in silero.VERSIONS:
+        path = silero.model_file(version, arguments.folder)
+        model = tenon.Model(path, threads=1, precision=arguments.precision)
+        calls = [
+            partial(silero.stream, lambda feed, m=model: list(m.run(feed).values()), steps),
+            partial(silero.stream, partial(peer_session(path, 1).run, None), steps),
+        ]
+        error = relative_error(*([np.asarray(each) for each in call()[0]] for call in calls))
+        ours, peer = interleaved(calls, arguments.rounds, arguments.seconds)
+        print(
+            f"{'version ' + version:<33}{ours / len(steps) * 1e6:>11.1f}"
+            f"{peer / len(steps) * 1e6:>11.1f}{peer / ours:>8.2f}x{error:>9.1e}"
+        )
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    names = [*models.MODELS, "overhead"]
+    names = [*models.MODELS, "silero", "overhead"]
     parser.add_argument(
         "--models", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
     )
@@ -129,6 +149,8 @@ def main() -> int:
     )
     cases = [case for case in CASES if case.model in arguments.models]
     accurate = compare(cases, arguments) if cases else True
+    if "silero" in arguments.models:
+        compare_streaming(arguments)
     if "overhead" in arguments.models:
         overhead.report(arguments.rounds, arguments.seconds)
     return 0 if accurate else 1

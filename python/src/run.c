@@ -109,6 +109,9 @@ static bool bind_outputs(call *run, const tn_py_model *model, PyObject *outputs)
 static PyObject *take_outputs(call *run) {
     PyObject *result = PyDict_New();
     for (size_t i = 0; result && i < run->output_count; i++) {
+        if (!run->outputs[i]) {
+            continue; /* It is under a mask that is off. */
+        }
         PyObject *name = PyTuple_GetItem(run->output_names, (Py_ssize_t)i);
         PyObject *tensor = tn_py_tensor_wrap(run->outputs[i]);
         run->outputs[i] = NULL;

@@ -199,13 +199,7 @@ tn_status tn_graph_inline(tn_graph *graph, tn_graph *subgraph, tn_mask *mask, tn
 
 tn_status tn_graph_extract(tn_graph *subgraph, tn_extracted *extracted) {
     tn_graph *made = NULL;
-    TN_TRY(tn_graph_new(NULL, subgraph->name, &made));
-    if (tn_graph_take_over(subgraph->parent, made) != TN_OK) {
-        tn_graph_destroy(made);
-        return TN_OUT_OF_MEMORY;
-    }
-    made->may_not_run = true;
-    TN_TRY(tn_graph_set_opsets(made, subgraph->opsets, subgraph->opset_count));
+    TN_TRY(tn_graph_new_body(subgraph->parent, subgraph->name, &made));
     *extracted = (tn_extracted){.graph = made};
     clone_state cloner = {.subgraph = subgraph, .extracted = extracted};
     return finish_move(&cloner, subgraph, clone_contents(&cloner, subgraph, made));

@@ -11,7 +11,8 @@ const char *tn_graph_text(tn_graph *graph, const char *text) {
     return tn_region_text(&graph->region, text, strlen(text));
 }
 
-tn_status tn_graph_take_over(tn_graph *parent, tn_graph *graph) {
+/* Has `parent` free the graph. */
+static tn_status take_over(tn_graph *parent, tn_graph *graph) {
     tn_graph **subgraphs = tn_region_grow(&parent->region, parent->subgraphs,
                                           parent->subgraph_count, sizeof(tn_graph *));
     if (!subgraphs) {
@@ -19,12 +20,12 @@ tn_status tn_graph_take_over(tn_graph *parent, tn_graph *graph) {
     }
     parent->subgraphs = subgraphs;
     subgraphs[parent->subgraph_count++] = graph;
+    graph->may_not_run = true;
     return TN_OK;
 }
 
 static tn_status attach_to_parent(tn_graph *graph, tn_graph *parent) {
-    TN_TRY(tn_graph_take_over(parent, graph));
-    graph->may_not_run = true;
+    TN_TRY(take_over(parent, graph));
     graph->root = parent->root;
     graph->parent = parent;
     graph->depth = parent->depth + 1;
@@ -55,6 +56,15 @@ tn_status tn_graph_new(tn_graph *parent, const char *name, tn_graph **graph) {
     }
     *graph = made;
     return TN_OK;
+}
+
+tn_status tn_graph_new_body(tn_graph *holder, const char *name, tn_graph **graph) {
+    TN_TRY(tn_graph_new(NULL, name, graph));
+    if (take_over(holder, *graph) != TN_OK) {
+        tn_graph_destroy(*graph);
+        return TN_OUT_OF_MEMORY;
+    }
+    return tn_graph_set_opsets(*graph, holder->opsets, holder->opset_count);
 }
 
 void tn_graph_destroy(tn_graph *graph) {

@@ -101,6 +101,9 @@ tn_status tn_graph_new(tn_graph *parent, const char *name, tn_graph **graph);
 /* Fails if a subgraph would be nested too deep. */
 tn_status tn_graph_check_depth(int depth);
 
+/* An empty root for a loop's body, which has the opsets of `holder` and is freed with it. */
+tn_status tn_graph_new_body(tn_graph *holder, const char *name, tn_graph **graph);
+
 /* Frees a root. Null is ignored. */
 void tn_graph_destroy(tn_graph *graph);
 

@@ -7,9 +7,6 @@
 /* A copy in the graph's region, or null with the error set. */
 const char *tn_graph_text(tn_graph *graph, const char *text);
 
-/* Has `parent` free the graph. */
-tn_status tn_graph_take_over(tn_graph *parent, tn_graph *graph);
-
 /* A value of unknown shape that is not yet in the graph, or null with the error set. `name` may be
  * null. */
 tn_value *tn_value_new(tn_graph *graph, const char *name);

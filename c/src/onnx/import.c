@@ -16,6 +16,7 @@ typedef struct import_scope {
     tn_graph *graph;
     tn_external_data *external;
     tn_region *scratch;
+    const tn_outline_node *node; /* whose attributes are being read; in a subgraph, its owner */
 } import_scope;
 
 static tn_status import_graph(const import_scope *scope);
@@ -89,14 +90,30 @@ static tn_status import_initializer(const import_scope *scope, const tn_outline_
                                    &tn_outline_find(scope->outline, item->name)->value);
 }
 
-static tn_status import_input(const import_scope *scope, const tn_outline_item *item) {
+/* A body need not declare the types of its inputs, which line up with the last of its node's. Those
+ * that Loop may omit are the iteration number and the condition. */
+static tn_dtype fed_type(const import_scope *scope, size_t index) {
+    size_t from_end = scope->outline->inputs.count - index;
+    const tn_outline_node *owner = scope->node;
+    const char *fed =
+        from_end <= owner->input_count ? owner->inputs[owner->input_count - from_end] : "";
+    if (*fed) {
+        return tn_outline_find(scope->outline->parent, fed)->value->desc.dtype;
+    }
+    return index == 0 ? TN_I64 : TN_BOOL;
+}
+
+static tn_status import_input(const import_scope *scope, size_t index) {
+    const tn_outline_item *item = &scope->outline->inputs.items[index];
     tn_symbol *symbol = tn_outline_find(scope->outline, item->name);
     if (symbol->initialized) {
         return TN_OK;
     }
     tn_value_info info = {.name = unique_name(scope, item->name)};
     tn_status status = tn_onnx_read_type(item->bytes, scope->scratch, &info);
-    if (status != TN_OK) {
+    if (status == TN_INVALID_MODEL && scope->outline->parent) {
+        info.dtype = fed_type(scope, index);
+    } else if (status != TN_OK) {
         tn_error_prefix("input '%s'", item->name);
         return status;
     }
@@ -131,7 +148,8 @@ static void *read_numbers(const import_scope *scope, const tn_message *message, 
 static tn_status import_subgraph(const import_scope *scope, const tn_outline *outline,
                                  tn_graph **subgraph) {
     TN_TRY(tn_graph_new(scope->graph, outline->name, subgraph));
-    return import_graph(&(import_scope){outline, *subgraph, scope->external, scope->scratch});
+    return import_graph(
+        &(import_scope){outline, *subgraph, scope->external, scope->scratch, scope->node});
 }
 
 /* A tensor's data goes in `*tensor`, for the caller to release. */
@@ -240,7 +258,9 @@ static tn_status import_node(const import_scope *scope, const tn_outline_node *n
     if (!attributes || !tensors) {
         return TN_OUT_OF_MEMORY;
     }
-    tn_status status = read_attributes(scope, node, attributes, tensors);
+    import_scope at_node = *scope;
+    at_node.node = node;
+    tn_status status = read_attributes(&at_node, node, attributes, tensors);
     if (status == TN_OK) {
         status = add_node(scope, node, attributes);
     }
@@ -253,7 +273,7 @@ static tn_status import_node(const import_scope *scope, const tn_outline_node *n
 static tn_status import_graph(const import_scope *scope) {
     const tn_outline *outline = scope->outline;
     for (size_t i = 0; i < outline->inputs.count; i++) {
-        TN_TRY(import_input(scope, &outline->inputs.items[i]));
+        TN_TRY(import_input(scope, i));
     }
     for (size_t i = 0; i < outline->initializers.count; i++) {
         TN_TRY(import_initializer(scope, &outline->initializers.items[i]));
@@ -279,7 +299,7 @@ tn_status tn_onnx_import(tn_bytes bytes, tn_external_data *external, tn_region *
                          tn_graph *graph) {
     tn_outline outline = {0};
     tn_status status =
-        import_root(bytes, &(import_scope){&outline, graph, external, scratch}, &outline);
+        import_root(bytes, &(import_scope){&outline, graph, external, scratch, NULL}, &outline);
     tn_outline_free(&outline);
     return status;
 }
