@@ -45,9 +45,14 @@ void tn_error_set(const char *format, ...) {
 }
 
 void tn_error_append(const char *format, ...) {
+    /* A cut gives back at most the three bytes of an unfinished UTF-8 sequence. */
+    size_t kept = strlen(current);
+    if (kept >= TN_ERROR_CAPACITY - 4 && strcmp(current + kept - 3, "...") == 0) {
+        return;
+    }
     va_list arguments;
     va_start(arguments, format);
-    replace_after(strlen(current), format, arguments);
+    replace_after(kept, format, arguments);
     va_end(arguments);
 }
 
