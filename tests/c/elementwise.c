@@ -15,9 +15,10 @@ static const struct {
 #define UNARY_FORMULAS(X)                                                                          \
     X(Neg, -a)                                                                                     \
     X(Abs, fabs(a))                                                                                \
-    X(Sign, (a > 0) - (a < 0)) X(Sqrt, sqrt(a)) X(Reciprocal, 1 / a) X(Exp, exp(a)) X(Log, log(a)) \
-        X(Erf, erf(a)) X(Tanh, tanh(a)) X(Sin, sin(a)) X(Cos, cos(a)) X(Floor, floor(a))           \
-            X(Ceil, ceil(a)) X(Round, rint(a)) X(Sigmoid, 1 / (1 + exp(-a))) X(Relu, fmax(a, 0))   \
+    X(Sign, (a > 0) - (a < 0))                                                                     \
+    X(Sqrt, sqrt(a)) X(Reciprocal, 1 / a) X(Exp, exp(a)) X(Log, log(a)) X(Erf, erf(a))             \
+        X(Tanh, tanh(a)) X(Sin, sin(a)) X(Cos, cos(a)) X(Floor, floor(a)) X(Ceil, ceil(a))         \
+            X(Round, rint(a)) X(Sigmoid, 1 / (1 + exp(-a))) X(Relu, fmax(a, 0))                    \
                 X(LeakyRelu, a < 0 ? a * 0.01F : a)                                                \
                     X(HardSigmoid, fmin(1, fmax(0, a * 0.2F + 0.5)))                               \
                         X(HardSwish, fmin(1, fmax(0, a * (1.0F / 6) + 0.5)) * a)                   \
@@ -27,8 +28,9 @@ static const struct {
 #define BINARY_FORMULAS(X)                                                                         \
     X(Add, a + b)                                                                                  \
     X(Sub, a - b)                                                                                  \
-    X(Mul, (a) * (b)) X(Div, a / b) X(Pow, pow(a, b)) X(Min, fmin(a, b)) X(Max, fmax(a, b))        \
-        X(Sum, a + b) X(Mean, (a + b) / 2)
+    X(Mul, (a) * (b))                                                                              \
+    X(Div, a / b) X(Pow, pow(a, b)) X(Min, fmin(a, b)) X(Max, fmax(a, b)) X(Sum, a + b)            \
+        X(Mean, (a + b) / 2)
 #define TESTS(X)                                                                                   \
     X(Equal, a == b)                                                                               \
     X(Less, a < b) X(LessOrEqual, a <= b) X(Greater, a > b) X(GreaterOrEqual, a >= b)
@@ -218,6 +220,8 @@ static void test_attributes(void) {
 
 static void test_errors(void) {
     tn_tensor *x = VECTOR(TN_F32, 1, 2, 3);
+    CHECK_STATUS(try_run_node(NODE("PRelu", .opset = 6), TENSORS(x, x), NULL), TN_UNSUPPORTED,
+                 "PRelu");
     CHECK_STATUS(try_run_node(NODE("Add"), TENSORS(x, I64_VECTOR(1)), NULL), TN_TYPE_MISMATCH,
                  "i64");
     CHECK_STATUS(try_run_node(NODE("Add", .dynamic = true), TENSORS(x, VECTOR(TN_F32, 1, 2)), NULL),

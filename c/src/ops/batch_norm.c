@@ -219,6 +219,8 @@ static const tn_attribute_spec attributes[] = {
 
 const tn_op tn_batch_norm_ops[] = {
     {.name = "BatchNormalization",
+     .first_opset = 7, /* before it, training was the default */
+
      .min_inputs = INPUTS,
      .max_inputs = INPUTS,
      .max_outputs = 5,

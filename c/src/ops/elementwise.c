@@ -118,7 +118,8 @@ const tn_op tn_elementwise_ops[] = {
      HOOKS(infer_pow_types, tn_infer_broadcast_shape)},
     {TN_ELEMENTWISE("Mod", 10, 2, 2, {.function = TN_FUNCTION_MOD}, TN_NUMBER_TYPES, false),
      HOOKS(infer_mod_types, tn_infer_broadcast_shape), .attributes = mod_attributes},
-    {TN_ELEMENTWISE("PRelu", 0, 2, 2, {.function = TN_FUNCTION_PRELU}, TN_NUMBER_TYPES, false),
+    /* Before opset 7 the slope went by channel. */
+    {TN_ELEMENTWISE("PRelu", 7, 2, 2, {.function = TN_FUNCTION_PRELU}, TN_NUMBER_TYPES, false),
      HOOKS(tn_elementwise_infer_types, infer_prelu_shapes)},
     VARIADIC("Min", MIN, TN_NUMBER_TYPES),
     VARIADIC("Max", MAX, TN_NUMBER_TYPES),

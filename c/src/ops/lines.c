@@ -21,7 +21,8 @@ static void move_axes_last(tn_tensor_desc *x, unsigned mask) {
 }
 
 tn_lines tn_lines_prepare(tn_tensor_desc *x, unsigned mask) {
-    if (!tn_desc_is_dense(x)) {
+    /* An empty tensor may have any strides at all. */
+    if (!tn_desc_is_dense(x) || tn_desc_count(x) == 0) {
         tn_tensor_desc given = *x;
         tn_desc_set_dense_like(x, &given);
     }
