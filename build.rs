@@ -41,6 +41,27 @@ fn sources(folders: &[&str]) -> Vec<PathBuf> {
     files
 }
 
+/// Finds the folder of each header that the CUDA back end needs.
+fn cuda_include_flags(settings: &Settings) -> Vec<String> {
+    let variables = settings.get("cuda_variables");
+    let named = variables.iter().filter_map(|name| {
+        println!("cargo::rerun-if-env-changed={name}");
+        env::var_os(name).map(PathBuf::from)
+    });
+    let roots = named.chain(settings.get("cuda_roots").into_iter().map(PathBuf::from));
+    let suffixes = settings.get("cuda_suffixes");
+    let folders: Vec<PathBuf> = roots
+        .flat_map(|root| suffixes.iter().map(move |suffix| root.join(suffix)))
+        .collect();
+    let flag = |header: &str| {
+        let Some(folder) = folders.iter().find(|folder| folder.join(header).is_file()) else {
+            panic!("the feature `cuda` needs {header}: set one of {variables:?} to the folder that has include/{header}")
+        };
+        format!("-isystem{}", folder.display())
+    };
+    settings.get("cuda_headers").into_iter().map(flag).collect()
+}
+
 fn main() {
     for input in ["c/build.txt", "c/include", "c/src"] {
         println!("cargo::rerun-if-changed={input}");
@@ -61,7 +82,7 @@ fn main() {
         .debug(false)
         .flags(&flags);
 
-    let kernels: Vec<PathBuf> = isas
+    let mut objects: Vec<PathBuf> = isas
         .iter()
         .flat_map(|isa| {
             library
@@ -73,9 +94,20 @@ fn main() {
                 .compile_intermediates()
         })
         .collect();
+    if cfg!(feature = "cuda") {
+        objects.extend(
+            library
+                .flags(settings.get("cuda_flags"))
+                .clone()
+                .flags(cuda_include_flags(&settings))
+                .files(sources(&settings.get("cuda_folders")))
+                .compile_intermediates(),
+        );
+        println!("cargo::rustc-link-lib=dl");
+    }
     library
         .files(sources(&settings.get("folders")))
-        .objects(kernels)
+        .objects(objects)
         .compile("tenon");
     if env::var_os("CARGO_CFG_UNIX").is_some() {
         println!("cargo::rustc-link-lib=m");

@@ -7,6 +7,7 @@ project(tenon VERSION ${version} LANGUAGES C
 
 include(GNUInstallDirs)
 
+option(TENON_CUDA "Build the CUDA back end" OFF)
 option(TENON_TESTS "Build the C test suites" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -45,6 +46,9 @@ function(tenon_compile target folders flags)
   endif()
 endfunction()
 
+if(TENON_CUDA)
+  include(cmake/cuda.cmake)
+endif()
 tenon_compile(tenon_core "${tenon_folders}" "")
 foreach(isa IN LISTS isas)
   tenon_compile(tenon_${isa} "${tenon_isa_folder}" "-DTN_ISA_NAME=${isa};${tenon_flags_${isa}}")
@@ -71,4 +75,7 @@ include(cmake/install.cmake)
 if(TENON_TESTS)
   enable_testing()
   add_subdirectory(../tests/c tests)
+  if(TENON_CUDA)
+    add_subdirectory(../tests/cuda tests/cuda)
+  endif()
 endif()

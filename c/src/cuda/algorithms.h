@@ -1,0 +1,20 @@
+/* The GPU's algorithms for each family of operators, best first. */
+#ifndef TN_CUDA_ALGORITHMS_H
+#define TN_CUDA_ALGORITHMS_H
+
+#include "cuda/session.h"
+
+extern const tn_algorithm tn_cuda_attention_algorithms[];
+extern const tn_algorithm tn_cuda_batch_norm_algorithms[];
+extern const tn_algorithm tn_cuda_concat_algorithms[];
+extern const tn_algorithm tn_cuda_conv_algorithms[];
+extern const tn_algorithm tn_cuda_elementwise_algorithms[];
+extern const tn_algorithm tn_cuda_gather_algorithms[];
+extern const tn_algorithm tn_cuda_layer_norm_algorithms[];
+extern const tn_algorithm tn_cuda_pad_algorithms[];
+extern const tn_algorithm tn_cuda_pool_algorithms[];
+extern const tn_algorithm tn_cuda_product_algorithms[];
+extern const tn_algorithm tn_cuda_reduce_algorithms[];
+extern const tn_algorithm tn_cuda_softmax_algorithms[];
+
+#endif

@@ -1,0 +1,68 @@
+#include "cuda/backend.h"
+
+#include "cuda/algorithms.h"
+#include "cuda/chains.h"
+#include "ops/conv.h"
+#include "ops/fused_attention.h"
+#include "ops/product.h"
+#include "ops/reduce.h"
+#include "ops/registry.h"
+
+#include <string.h>
+
+static const struct {
+    const char *name;
+    const tn_algorithm *algorithms;
+} standard_ops[] = {
+    {"AveragePool", tn_cuda_pool_algorithms},
+    {"BatchNormalization", tn_cuda_batch_norm_algorithms},
+    {"Concat", tn_cuda_concat_algorithms},
+    {"Conv", tn_cuda_conv_algorithms},
+    {"Gather", tn_cuda_gather_algorithms},
+    {"GatherElements", tn_cuda_gather_algorithms},
+    {"GatherND", tn_cuda_gather_algorithms},
+    {"Gemm", tn_cuda_product_algorithms},
+    {"LayerNormalization", tn_cuda_layer_norm_algorithms},
+    {"LogSoftmax", tn_cuda_softmax_algorithms},
+    {"MatMul", tn_cuda_product_algorithms},
+    {"MaxPool", tn_cuda_pool_algorithms},
+    {"Pad", tn_cuda_pad_algorithms},
+    {"Softmax", tn_cuda_softmax_algorithms},
+};
+
+static const tn_algorithm *algorithms(const tn_op *op) {
+    if (op == tn_fused_conv_op) {
+        return tn_cuda_conv_algorithms;
+    }
+    if (op == tn_fused_matmul_op) {
+        return tn_cuda_product_algorithms;
+    }
+    if (op == tn_fused_attention_op) {
+        return tn_cuda_attention_algorithms;
+    }
+    if (op->flags & TN_OP_ELEMENTWISE) {
+        return tn_cuda_elementwise_algorithms;
+    }
+    if (op->algorithms == tn_reduce_algorithms) {
+        return tn_cuda_reduce_algorithms;
+    }
+    /* By identity, since a custom operator may have a standard one's name. */
+    for (size_t i = 0; i < sizeof standard_ops / sizeof *standard_ops; i++) {
+        if (strcmp(op->name, standard_ops[i].name) == 0 &&
+            op == tn_op_find(op->domain, op->name, (int)tn_max(op->first_opset, TN_FIRST_OPSET))) {
+            return standard_ops[i].algorithms;
+        }
+    }
+    return NULL;
+}
+
+const tn_backend tn_cuda_backend = {
+    .rewrite = tn_cuda_fuse_chains,
+    .algorithms = algorithms,
+    .open = tn_cuda_session_open,
+    .close = tn_cuda_session_close,
+    .enter = tn_cuda_session_enter,
+    .leave = tn_cuda_session_leave,
+    .replay = tn_cuda_replay,
+    .release_recording = tn_cuda_release_recording,
+};

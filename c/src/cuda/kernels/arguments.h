@@ -1,0 +1,164 @@
+/* What the host passes to each kernel. Both C and NVRTC read this file, and NVRTC has no standard
+ * headers. Sizes and strides count elements. */
+#ifndef TN_CUDA_KERNELS_ARGUMENTS_H
+#define TN_CUDA_KERNELS_ARGUMENTS_H
+
+#include "kernels/activation.h"
+
+enum {
+    TN_CUDA_BLOCK = 256, /* threads, unless a kernel says otherwise */
+    TN_CUDA_AXES = 9,    /* a tensor's, and one for the bytes of an unaligned element */
+    TN_CUDA_MAP_INPUTS = 12
+};
+
+/* A positive number, with what turns a division by it into a multiplication. */
+typedef struct tn_cuda_divisor {
+    long long value;
+    unsigned multiplier;
+    unsigned shift;
+} tn_cuda_divisor;
+
+/* Positions to count through, innermost axis first. */
+typedef struct tn_cuda_axes {
+    long long count;
+    int rank;
+    tn_cuda_divisor sizes[TN_CUDA_AXES];
+} tn_cuda_axes;
+
+/* A tensor, with one stride for each of some tn_cuda_axes. */
+typedef struct tn_cuda_operand {
+    void *data;
+    long long strides[TN_CUDA_AXES];
+} tn_cuda_operand;
+
+typedef struct tn_cuda_map_arguments {
+    tn_cuda_axes axes;
+    tn_cuda_operand operands[1 + TN_CUDA_MAP_INPUTS]; /* the output comes first */
+} tn_cuda_map_arguments;
+
+/* The first two axes count tiles: along the destination's rows, and along the source's. */
+typedef struct tn_cuda_transpose_arguments {
+    tn_cuda_axes tiles;
+    tn_cuda_operand operands[2]; /* the destination and the source */
+    long long width;
+    long long height;
+} tn_cuda_transpose_arguments;
+
+/* An index that was outside its axis. Both are written at once. */
+typedef struct __attribute__((aligned(16))) tn_cuda_fault {
+    long long size; /* negative while there has been none */
+    long long index;
+} tn_cuda_fault;
+
+typedef struct tn_cuda_gather_arguments {
+    tn_cuda_axes axes;
+    tn_cuda_operand operands[3]; /* the output, the data and the indices */
+    int components;              /* of one index */
+    long long component_stride;
+    long long sizes[TN_CUDA_AXES]; /* of the data's axis that each component runs along */
+    long long strides[TN_CUDA_AXES];
+    tn_cuda_fault *fault;
+} tn_cuda_gather_arguments;
+
+typedef struct tn_cuda_reduce_arguments {
+    tn_cuda_axes kept;
+    tn_cuda_operand operands[2]; /* the output and the input */
+    tn_cuda_axes reduced;
+    tn_cuda_operand along; /* the input again */
+    int team;              /* the threads that share one result: a power of two */
+    int team_stride;       /* between their numbers */
+} tn_cuda_reduce_arguments;
+
+typedef struct tn_cuda_rows_arguments {
+    const void *x;
+    const void *scale;
+    const void *bias;
+    void *y;
+    long long rows;
+    int length;
+    float epsilon;
+} tn_cuda_rows_arguments;
+
+/* Depth, height and width, as in tn_window. */
+typedef struct tn_cuda_window {
+    int input[3];
+    int output[3];
+    int kernel[3];
+    int strides[3];
+    int dilations[3];
+    int pads_begin[3];
+    int pads_end[3];
+} tn_cuda_window;
+
+/* For pooling and for direct convolution. The result is channels-last. */
+typedef struct tn_cuda_window_arguments {
+    tn_cuda_axes axes; /* one position per thread: channel, width, height, depth, batch */
+    tn_cuda_window window;
+    const void *x;
+    long long x_strides[5]; /* batch, channel, depth, height, width */
+    const void *w;
+    const void *bias;
+    const void *residual;
+    void *y;
+    int channels; /* of the result */
+    int group_inputs;
+    int group_outputs;
+    tn_activation activation;
+} tn_cuda_window_arguments;
+
+enum {
+    TN_CUDA_GEMM_DEPTH = 32,      /* of one stage */
+    TN_CUDA_GEMM_SPLITS = 8,      /* the most blocks in a cluster */
+    TN_CUDA_GEMM_ROWS = 64,       /* of one warpgroup */
+    TN_CUDA_GEMM_COLUMN_STEP = 16 /* packed weights have a multiple of this many columns */
+};
+
+/* How a position along the product's depth names an element of a window. */
+typedef enum tn_cuda_depth_order {
+    TN_CUDA_NO_WINDOW,
+    TN_CUDA_CHANNELS_INNERMOST,
+    TN_CUDA_CHANNELS_OUTERMOST
+} tn_cuda_depth_order;
+
+typedef struct tn_cuda_gemm_arguments {
+    const float *x;
+    const void *weights;
+    const float *bias;
+    const float *residual;
+    float *y;
+    int rows;
+    int columns;
+    int depth;
+    int x_strides[4]; /* batch, channel, height, width */
+    tn_cuda_window window;
+    tn_cuda_divisor output_width;
+    tn_cuda_divisor output_height;
+    tn_cuda_divisor inner; /* the two innermost sizes of the depth order */
+    tn_cuda_divisor middle;
+    tn_cuda_divisor column_tiles;
+    tn_cuda_divisor splits;
+    int partials_offset; /* in shared memory, in bytes */
+    int barriers_offset;
+    tn_activation activation;
+} tn_cuda_gemm_arguments;
+
+/* A [batch, head, row, column] tensor. */
+typedef struct tn_cuda_heads {
+    float *data;
+    long long strides[4];
+} tn_cuda_heads;
+
+typedef struct tn_cuda_attention_arguments {
+    tn_cuda_axes tiles; /* of 16 queries; then head and batch */
+    tn_cuda_heads q;
+    tn_cuda_heads keys;
+    tn_cuda_heads v;
+    tn_cuda_heads mask;
+    tn_cuda_heads y;
+    int query_count;
+    int key_count;
+    float scale;
+    int nan_to_zero;
+} tn_cuda_attention_arguments;
+
+#endif

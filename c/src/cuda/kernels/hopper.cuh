@@ -1,0 +1,135 @@
+/* The asynchronous instructions of sm_90a. Shared memory goes by its 32-bit address. */
+#pragma once
+
+#include "cuda/kernels/tensor_core.cuh"
+
+inline void barrier_create(u32 barrier, int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals));
+}
+
+/* Makes new barriers known to the copy engine. */
+inline void barriers_publish() {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+inline void barrier_arrive(u32 barrier) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+inline void barrier_wait(u32 barrier, int phase) {
+    asm volatile("{ .reg .pred done;\n"
+                 "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+                 "@!done bra again; }" ::"r"(barrier),
+                 "r"(phase & 1)
+                 : "memory");
+}
+
+/* Arrives at the barrier once the bytes are there. */
+inline void copy_bulk(u32 destination, const void *source, u32 bytes, u32 barrier) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;\n"
+                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1], %2, [%3];" ::"r"(destination),
+                 "l"(source), "r"(bytes), "r"(barrier)
+                 : "memory");
+}
+
+/* Writes zeros, and reads nothing, unless `inside`. */
+template <int FLOATS> inline void copy_async(u32 destination, const f32 *source, bool inside) {
+    if (FLOATS == 4) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination),
+                     "l"(source), "r"(inside ? 16 : 0)
+                     : "memory");
+    } else {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(destination), "l"(source),
+                     "r"(inside ? 4 : 0)
+                     : "memory");
+    }
+}
+
+inline void copies_commit() {
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+/* Waits for all of the warp's groups of copies but the last PENDING. */
+template <int PENDING> inline void copies_wait() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+    __syncwarp();
+}
+
+inline void cluster_announce() {
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+
+inline void cluster_arrive() {
+    asm volatile("barrier.cluster.arrive.release;" ::: "memory");
+}
+
+inline void cluster_wait() {
+    asm volatile("barrier.cluster.wait.acquire;" ::: "memory");
+}
+
+inline void store_in_block(int block, u32 address, const pack<f32, 4> &values) {
+    asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
+                 "st.shared::cluster.v4.f32 [remote], {%2, %3, %4, %5}; }" ::"r"(address),
+                 "r"(block), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+                 : "memory");
+}
+
+inline void products_begin() {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+inline void products_commit() {
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/* Keeps the compiler from moving a use of the registers across this point. */
+template <int N> inline void pin(f32 (&sums)[N]) {
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+        asm volatile("" : "+f"(sums[i])::"memory");
+    }
+}
+
+inline void products_wait() {
+    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+}
+
+/* A matrix in shared memory with 128-byte swizzled rows, in groups of eight. */
+inline u64 matrix_descriptor(u32 address, u32 group_bytes) {
+    return (address & 0x3ffff) >> 4 | u64(1) << 16 | u64(group_bytes >> 4) << 32 | u64(1) << 62;
+}
+
+#define SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define SUMS_16(i) SUMS_4(i), SUMS_4(i + 4), SUMS_4(i + 8), SUMS_4(i + 12)
+#define NAMES_16 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
+#define NAMES_32                                                                                   \
+    NAMES_16 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define NAMES_64                                                                                   \
+    NAMES_32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"    \
+             ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define WGMMA(shape, operands, flag, last, ...)                                                    \
+    asm volatile("{ .reg .pred add; setp.ne.b32 add, " flag ", 0;\n"                               \
+                 "wgmma.mma_async.sync.aligned." shape " " operands ", add, 1, 1" last "; }"       \
+                 : __VA_ARGS__                                                                     \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(add)))
+#define WGMMA_OF_TYPE(columns, operands, flag, ...)                                                \
+    if (BFLOAT16) {                                                                                \
+        WGMMA("m64n" columns "k16.f32.bf16.bf16", operands, flag, ", 0", __VA_ARGS__);             \
+    } else {                                                                                       \
+        WGMMA("m64n" columns "k8.f32.tf32.tf32", operands, flag, "", __VA_ARGS__);                 \
+    }
+
+/* Starts sums = a . b, or adds that, for 64 rows and N columns across a warpgroup. */
+template <int N, bool BFLOAT16>
+inline void warpgroup_multiply(f32 *sums, const u32 (&a)[4], u64 b, bool add) {
+    if constexpr (N == 32) {
+        WGMMA_OF_TYPE("32", "{" NAMES_16 "}, {%16, %17, %18, %19}, %20", "%21", SUMS_16(0))
+    } else if constexpr (N == 64) {
+        WGMMA_OF_TYPE("64", "{" NAMES_32 "}, {%32, %33, %34, %35}, %36", "%37", SUMS_16(0),
+                      SUMS_16(16))
+    } else {
+        WGMMA_OF_TYPE("128", "{" NAMES_64 "}, {%64, %65, %66, %67}, %68", "%69", SUMS_16(0),
+                      SUMS_16(16), SUMS_16(32), SUMS_16(48))
+    }
+}

@@ -1,0 +1,41 @@
+/* MaxPool and AveragePool.
+ *
+ * TYPE.   LANES: the channels of one thread.   AVERAGE.   COUNT_PADDING. */
+#include "cuda/kernels/window.cuh"
+
+KERNEL(TN_CUDA_BLOCK, tn_cuda_window_arguments) {
+    const tn_cuda_window &window = arguments.window;
+    const window_place place(arguments);
+    await_inputs();
+    if (place.idle) {
+        return;
+    }
+    pack<f32, LANES> results;
+#pragma unroll
+    for (int lane = 0; lane < LANES; lane++) {
+        results[lane] = AVERAGE ? 0.0f : -INFINITY;
+    }
+    place.each_tap(arguments, [&](i64, i64 offset) {
+        const auto x =
+            load<TYPE, LANES>(arguments.x, offset + place.channel * arguments.x_strides[1]);
+#pragma unroll
+        for (int lane = 0; lane < LANES; lane++) {
+            results[lane] = AVERAGE ? results[lane] + x[lane] : maximum(results[lane], x[lane]);
+        }
+    });
+    if (AVERAGE) {
+        f32 count = 1;
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++) {
+            const int2 taps =
+                place.taps(window, axis, -COUNT_PADDING * window.pads_begin[axis],
+                           window.input[axis] + COUNT_PADDING * window.pads_end[axis]);
+            count *= taps.y - taps.x;
+        }
+#pragma unroll
+        for (int lane = 0; lane < LANES; lane++) {
+            results[lane] /= fmaxf(count, 1);
+        }
+    }
+    store<TYPE>(arguments.y, place.y_offset, results);
+}

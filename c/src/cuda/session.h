@@ -1,0 +1,42 @@
+/* What one runner has of a GPU: a stream, the libraries' handles and its recorded graphs. */
+#ifndef TN_CUDA_SESSION_H
+#define TN_CUDA_SESSION_H
+
+#include "cuda/launch.h"
+#include "graph/op.h"
+
+typedef struct tn_cuda_session {
+    tn_cuda_queue queue;
+    tn_cuda_fault *fault;    /* in host memory that kernels can write */
+    cublasLtHandle_t cublas; /* these two are made at their first use */
+    cudnnHandle_t cudnn;
+} tn_cuda_session;
+
+static inline const tn_cuda_queue *tn_cuda_queue_of(const tn_call *call) {
+    return &((const tn_cuda_session *)call->session)->queue;
+}
+
+/* An input, or null if it is omitted. */
+static inline const tn_tensor_desc *tn_cuda_input(const tn_call *call, size_t index) {
+    return tn_call_has_input(call, index) ? &call->inputs[index] : NULL;
+}
+
+static inline const void *tn_cuda_input_data(const tn_call *call, size_t index) {
+    return tn_call_has_input(call, index) ? call->inputs[index].data : NULL;
+}
+
+/* The types whose arithmetic kernels do in float32. */
+static inline bool tn_cuda_widens_to_f32(tn_dtype dtype) {
+    return dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16;
+}
+
+/* The hooks of tn_backend. */
+tn_status tn_cuda_session_open(tn_device device, void **session, void **stream);
+void tn_cuda_session_close(void *session);
+tn_status tn_cuda_session_enter(void *session);
+tn_status tn_cuda_session_leave(void *session);
+tn_status tn_cuda_replay(void *session, void **recording, tn_status (*issue)(void *argument),
+                         void *argument);
+void tn_cuda_release_recording(void *session, void *recording);
+
+#endif

@@ -1,0 +1,51 @@
+#include "support/gpu.h"
+
+static void test_layouts(void) {
+    static const tn_dtype types[] = {TN_U8, TN_F16, TN_F32, TN_I64};
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        test_tensors inputs = TENSORS(uniform_tensor(types[i], SHAPE(2, 45, 3, 70), 0, 200));
+        tn_value *x = NULL;
+        tn_graph *graph = graph_over(inputs, &x);
+        /* The Concat brings the data to the GPU, where the copies then happen. */
+        x = add_node(graph, NODE("Concat", ATTRIBUTES(INT("axis", 0))), VALUES(x, x));
+        add_output(graph, "tiled", transposed(graph, x, SHAPE(3, 0, 2, 1)));
+        add_output(graph, "narrow", transposed(graph, x, SHAPE(0, 1, 3, 2)));
+        add_output(graph, "rows", transposed(graph, x, SHAPE(2, 1, 0, 3)));
+        add_output(graph, "reversed", sliced(graph, x, 3, 68, 2, -3));
+        CHECK_GPU(graph, inputs, .tolerance = 0);
+    }
+}
+
+static void test_concat_and_pad(void) {
+    tn_tensor *x = random_tensor(SHAPE(2, 3, 8));
+    CHECK_GPU_NODE(NODE("Concat", ATTRIBUTES(INT("axis", -2)), .constants = 1),
+                   TENSORS(random_tensor(SHAPE(2, 1, 8)), zero_tensor(TN_F32, SHAPE(2, 0, 8)), x),
+                   .tolerance = 0);
+    tn_tensor *pads = I64_VECTOR(0, 1, 2, 1, 0, 3);
+    CHECK_GPU_NODE(NODE("Pad", .constants = 2), TENSORS(x, pads), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("Pad", .constants = 2), TENSORS(x, pads, F32_SCALAR(7)), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("Pad", ATTRIBUTES(STRING("mode", "edge")), .constants = 2),
+                   TENSORS(x, pads), .host_steps = 1);
+}
+
+static void test_gather(void) {
+    tn_tensor *table = random_tensor(SHAPE(50, 24));
+    tn_tensor *x = uniform_tensor(TN_I16, SHAPE(4, 7, 5), -99, 99);
+    CHECK_GPU_NODE(NODE("Gather", .constants = 1),
+                   TENSORS(table, uniform_tensor(TN_I64, SHAPE(3, 9), -50, 50)), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("Gather", ATTRIBUTES(INT("axis", 1))),
+                   TENSORS(x, uniform_tensor(TN_I32, SHAPE(2, 3), -7, 7)), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("Gather", ATTRIBUTES(INT("axis", -1)), .constants = 2),
+                   TENSORS(table, TENSOR(TN_I64, SCALAR, 5)), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("GatherElements", ATTRIBUTES(INT("axis", 1))),
+                   TENSORS(x, uniform_tensor(TN_I64, SHAPE(3, 11, 4), -7, 7)), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("GatherND"), TENSORS(x, uniform_tensor(TN_I64, SHAPE(6, 2, 2), -4, 4)),
+                   .tolerance = 0);
+    CHECK_GPU_NODE(NODE("GatherND", ATTRIBUTES(INT("batch_dims", 1))),
+                   TENSORS(x, uniform_tensor(TN_I64, SHAPE(4, 3, 1), 0, 7)), .tolerance = 0);
+}
+
+int main(int argc, char **argv) {
+    return run_cases(argc, argv,
+                     ITEMS(test_case, CASE(layouts), CASE(concat_and_pad), CASE(gather)));
+}
