@@ -39,7 +39,7 @@ static void store_weight(uint32_t *word, float weight, bool exact) {
     uint32_t bits = tn_f32_to_bits(weight);
     bool ordinary = fabsf(weight) < 3e38F;
     if (ordinary) {
-        bits = tn_shift_to_nearest_even(bits, 13) << 13;
+        bits = (bits + 0xFFFU + (bits >> 13 & 1)) & ~0x1FFFU; /* to nearest even */
     } else if (isnan(weight)) {
         bits = tn_f32_to_bits(NAN); /* one whose payload outlasts the loss of 13 bits */
     }
