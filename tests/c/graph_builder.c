@@ -37,6 +37,8 @@ static void test_opsets(void) {
     tn_tensor *x = TENSOR(TN_F32, SHAPE(2), -1, 2);
     CHECK_EQUAL(run_node(NODE("Relu", .opset = 6), TENSORS(x)).at[0],
                 TENSOR(TN_F32, SHAPE(2), 0, 2));
+    CHECK_STATUS(try_run_node(NODE("PRelu", .opset = 6), TENSORS(x, x), NULL), TN_UNSUPPORTED,
+                 "opset 6");
     CHECK_STATUS(try_run_node(NODE("Relu", ATTRIBUTES(INTS("consumed_inputs", 0)), .opset = 1),
                               TENSORS(x), NULL),
                  TN_UNSUPPORTED, "opset");
