@@ -1,11 +1,9 @@
-//! Models on the Hugging Face Hub, kept in its usual cache.
+//! Models on the Hugging Face Hub, with their external data.
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use hf_hub::api::sync::{ApiBuilder, ApiRepo};
+use anyhow::{Context, Result, bail};
 use prost::Message;
 use tenon::{Model, ModelOptions};
 
@@ -14,11 +12,8 @@ pub fn load(name: &str, options: &ModelOptions) -> Result<Model> {
     let [owner, repository, path] = name.splitn(3, '/').collect::<Vec<_>>()[..] else {
         bail!("hf:{name} names no file; expected hf:OWNER/REPO/PATH");
     };
-    check_path(name)?;
-    let repository = ApiBuilder::from_env()
-        .build()?
-        .model(format!("{owner}/{repository}"));
-    let file = fetch(&repository, path)?;
+    let fetch = |path: &str| tenon_hub::fetch(&format!("{owner}/{repository}"), path);
+    let file = fetch(path)?;
     let failure = match options.load(&file) {
         Ok(model) => return Ok(model),
         Err(failure) => failure,
@@ -33,29 +28,10 @@ pub fn load(name: &str, options: &ModelOptions) -> Result<Model> {
     let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
     for location in &locations {
         let location = location.trim_start_matches("./");
-        check_path(location).context("the model's external data")?;
-        fetch(&repository, &format!("{folder}{location}"))?;
+        fetch(&format!("{folder}{location}")).context("the model's external data")?;
     }
     // Those downloads may have moved the cache on to a newer commit.
-    Ok(options.load(fetch(&repository, path)?)?)
-}
-
-/// A path becomes part of a URL and of a path in the cache, and must mean the same in both.
-fn check_path(path: &str) -> Result<()> {
-    let plain = |byte: u8| (byte.is_ascii_graphic() || byte == b' ') && !br"\?#%:".contains(&byte);
-    ensure!(
-        path.bytes().all(plain) && path.split('/').all(|part| !matches!(part, "" | "." | "..")),
-        "cannot fetch '{path}'; expected a plain path that stays inside the repository"
-    );
-    Ok(())
-}
-
-fn fetch(repository: &ApiRepo, path: &str) -> Result<PathBuf> {
-    match repository.get(path) {
-        Ok(file) => Ok(file),
-        // Its text already holds its causes.
-        Err(error) => bail!("cannot download {path}: {error}"),
-    }
+    Ok(options.load(fetch(path)?)?)
 }
 
 // The fields of onnx.proto that lead to the names of external data files.

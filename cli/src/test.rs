@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use tenon::{DType, Model, Tensor};
+use tenon::{Model, Tensor};
 
 use crate::Settings;
 use crate::array::{self, Number};
@@ -14,9 +14,9 @@ use crate::output::say;
 pub struct Arguments {
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
-    /// A float may differ by ATOL + RTOL * |expected| [default: 1e-3; for bf16, 2^-6]
-    #[arg(long, value_parser = parse_tolerance)]
-    rtol: Option<f64>,
+    /// A float may differ by ATOL + RTOL * |expected|
+    #[arg(long, default_value = "1e-3", value_parser = parse_tolerance)]
+    rtol: f64,
     /// See --rtol
     #[arg(long, default_value = "1e-7", value_parser = parse_tolerance)]
     atol: f64,
@@ -68,15 +68,10 @@ impl Arguments {
             **actual,
             **expected
         );
-        let rtol = self.rtol.unwrap_or(if actual.dtype() == DType::BF16 {
-            1.0 / 64.0
-        } else {
-            1e-3
-        });
         let agree = |actual, expected| match (actual, expected) {
             (Number::Float(a), Number::Float(e)) if e.is_nan() => a.is_nan(),
             (Number::Float(a), Number::Float(e)) if e.is_finite() => {
-                (a - e).abs() <= self.atol + rtol * e.abs()
+                (a - e).abs() <= self.atol + self.rtol * e.abs()
             }
             _ => actual == expected,
         };

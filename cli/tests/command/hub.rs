@@ -1,7 +1,7 @@
 //! hf: models, from a stand-in for the Hub that each test serves on the loopback interface.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::process::Output;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
@@ -16,20 +16,34 @@ struct Hub {
     requests: Receiver<String>,
 }
 
-fn respond(mut stream: &TcpStream, file: Option<(usize, &[u8])>, first_byte: bool) {
-    let Some((etag, contents)) = file else {
-        let head = "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
-        return stream.write_all(head.as_bytes()).unwrap();
+/// As on the Hub, a repository's old name redirects to its new one, and that to the file's storage.
+fn respond(files: &[(&str, Vec<u8>)], method: &str, route: &str) -> Vec<u8> {
+    let find = |name| {
+        files
+            .iter()
+            .find(|file| Some(file.0) == name)
+            .map(|file| &file.1[..])
     };
-    let body = if first_byte { &contents[..1] } else { contents };
-    let head = format!(
-        "HTTP/1.1 206 Partial Content\r\nX-Repo-Commit: 0123abcd\r\nETag: \"{etag}\"\r\n\
-         Content-Range: bytes 0-{}/{}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
-        body.len() - 1,
-        contents.len(),
-        body.len()
-    );
-    stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+    let (status, body) = if let Some(rest) = route.strip_prefix("/owner/renamed/") {
+        (
+            format!("307 Moved\r\nLocation: /owner/repo/{rest}"),
+            &[][..],
+        )
+    } else if find(route.strip_prefix(PREFIX)).is_some() {
+        let storage = route.replace(PREFIX, "/storage/");
+        (
+            format!("302 Found\r\nX-Repo-Commit: 0123abcd\r\nLocation: {storage}"),
+            &[][..],
+        )
+    } else if let Some(contents) = find(route.strip_prefix("/storage/")) {
+        ("200 OK".into(), contents)
+    } else {
+        ("404 Not Found".into(), &[][..])
+    };
+    let length = body.len() + usize::from(route == "/storage/cut.onnx");
+    let head =
+        format!("HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n");
+    [head.as_bytes(), if method == "HEAD" { &[] } else { body }].concat()
 }
 
 impl Hub {
@@ -41,17 +55,11 @@ impl Hub {
             for stream in listener.incoming().map(Result::unwrap) {
                 let lines = BufReader::new(&stream).lines().map(Result::unwrap);
                 let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                let path = head[0].split(' ').nth(1).unwrap();
-                log.send(path.to_owned()).unwrap();
-                let index = files
-                    .iter()
-                    .position(|(name, _)| path.strip_prefix(PREFIX) == Some(name));
-                let first_byte = head.iter().any(|line| line.ends_with("bytes=0-0"));
-                respond(
-                    &stream,
-                    index.map(|index| (index, &files[index].1[..])),
-                    first_byte,
-                );
+                let words: Vec<_> = head[0].split(' ').collect();
+                log.send(words[1].to_owned()).unwrap();
+                (&stream)
+                    .write_all(&respond(&files, words[0], words[1]))
+                    .unwrap();
             }
         });
         Self {
@@ -67,6 +75,7 @@ impl Hub {
             command.env_remove(proxy).env_remove(proxy.to_lowercase());
         }
         command
+            .env_remove("HF_TOKEN")
             .env("HF_ENDPOINT", &self.endpoint)
             .env("HF_HOME", self.home.path("cache"));
         command.output().unwrap()
@@ -110,7 +119,27 @@ fn a_model_and_its_data_are_downloaded_once() {
         );
         assert_eq!(hub.requests.try_iter().count() == 0, cached);
     }
-    assert!(hub.home.path("cache/hub/models--owner--repo").is_dir());
+    assert!(
+        hub.home
+            .path("cache/hub/models--owner--repo/snapshots/0123abcd/onnx/model.onnx")
+            .is_file()
+    );
+    succeeded(hub.run("hf:owner/renamed/onnx/model.onnx"));
+}
+
+#[test]
+fn a_download_that_is_cut_short_is_not_kept() {
+    let hub = Hub::serve(vec![("cut.onnx", model_with_data_in("data.bin"))]);
+    for _ in 0..2 {
+        failed(
+            hub.run("hf:owner/repo/cut.onnx"),
+            "cannot download owner/repo/cut.onnx",
+        );
+    }
+    let snapshot = hub
+        .home
+        .path("cache/hub/models--owner--repo/snapshots/0123abcd");
+    assert_eq!(snapshot.read_dir().unwrap().count(), 0);
 }
 
 #[test]
@@ -120,7 +149,7 @@ fn missing_files_are_named() {
     failed(hub.run("hf:owner/repo/other.onnx"), "404");
     failed(
         hub.run("hf:owner/repo/model.onnx"),
-        "cannot download lost.bin",
+        "cannot download owner/repo/lost.bin",
     );
 }
 
@@ -132,9 +161,5 @@ fn paths_stay_inside_the_repository() {
         "inside the repository",
     );
     failed(hub.run("hf:owner/repo/model.onnx"), "inside the repository");
-    assert!(
-        hub.requests
-            .try_iter()
-            .all(|path| path == format!("{PREFIX}model.onnx"))
-    );
+    assert!(hub.requests.try_iter().all(|path| !path.contains("..")));
 }

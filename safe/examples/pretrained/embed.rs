@@ -6,7 +6,6 @@
 //! ```
 
 use anyhow::{Error, Result, ensure};
-use hf_hub::api::sync::ApiBuilder;
 use tenon::{Model, TensorView};
 use tokenizers::{EncodeOptions, PaddingParams, Tokenizer};
 
@@ -65,11 +64,10 @@ fn main() -> Result<()> {
     }
     ensure!(sentences.len() > 1, "usage: embed [QUERY SENTENCE...]");
 
-    let hub = ApiBuilder::from_env().with_progress(true).build()?;
-    let repository = hub.model("Xenova/all-MiniLM-L6-v2".into());
-    let tokenizer = tokenizers::from_file(repository.get("tokenizer.json")?);
+    let fetch = |path| tenon_hub::fetch("Xenova/all-MiniLM-L6-v2", path);
+    let tokenizer = tokenizers::from_file(fetch("tokenizer.json")?);
     let tokenizer = tokenizer.map_err(Error::from_boxed)?;
-    let model = Model::load(repository.get("onnx/model.onnx")?)?;
+    let model = Model::load(fetch("onnx/model.onnx")?)?;
 
     let vectors = embed(&model, &tokenizer, &sentences)?;
     let similarities = vectors.iter().map(|vector| dot(vector, &vectors[0]));
