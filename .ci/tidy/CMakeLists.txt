@@ -3,11 +3,18 @@ cmake_minimum_required(VERSION 3.20)
 project(tenon_tidy LANGUAGES C)
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(TENON_CUDA ON CACHE BOOL "")
 set(TENON_TESTS ON CACHE BOOL "")
 get_filename_component(root ../.. ABSOLUTE)
 add_subdirectory(${root}/c c)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-file(GLOB_RECURSE clients CONFIGURE_DEPENDS ${root}/bench/*.c ${root}/c/examples/*.c ${root}/python/*.c)
+file(GLOB_RECURSE clients ${root}/bench/*.c ${root}/c/examples/*.c ${root}/python/*.c
+     ${root}/safe/examples/*.c)
 add_library(clients OBJECT ${clients})
 target_link_libraries(clients PRIVATE tenon::tenon Python::Module)
+
+# cbindgen's header for the example that is written in Rust.
+file(GLOB generated ${root}/target/debug/build/*/out/rank.h)
+list(TRANSFORM generated REPLACE "/rank.h$" "")
+target_include_directories(clients SYSTEM PRIVATE ${generated})

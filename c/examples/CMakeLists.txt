@@ -11,3 +11,12 @@ target_link_libraries(run_model PRIVATE tenon::tenon)
 
 add_executable(build_graph build_graph.c)
 target_link_libraries(build_graph PRIVATE tenon::tenon_shared)
+
+# The plug-in takes the headers, and links nothing.
+add_library(plugin MODULE plugin.c)
+target_include_directories(plugin PRIVATE
+  $<TARGET_PROPERTY:tenon::tenon,INTERFACE_INCLUDE_DIRECTORIES>)
+set_target_properties(plugin PROPERTIES PREFIX "")
+
+add_executable(plugin_host plugin_host.c)
+target_link_libraries(plugin_host PRIVATE tenon::tenon ${CMAKE_DL_LIBS})

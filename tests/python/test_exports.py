@@ -9,6 +9,8 @@ from peer import assert_matches, reference_runs
 
 # Below these the TorchScript exporter fails, or writes an invalid file.
 OLDEST_OPSETS = {"convnext": 9, "vit": 9, "bert": 10}
+# Above these the dynamo exporter cannot convert Gelu.
+NEWEST_OPSETS = {"convnext": 25, "vit": 25, "bert": 25}
 SDPA_OPSET = 14
 
 EXPORTS = [
@@ -16,7 +18,7 @@ EXPORTS = [
     for family in FAMILIES
     for exporter, opsets in [
         ("torchscript", range(OLDEST_OPSETS.get(family, 7), 21)),
-        ("dynamo", range(18, 28)),
+        ("dynamo", range(18, NEWEST_OPSETS.get(family, 27) + 1)),
     ]
     for opset in opsets
 ]
