@@ -43,6 +43,14 @@ static void test_relayout(void) {
         shape.shape[2] = random_int(1, 2);
         check_relayout(shape, 2);
     }
+    /* Rows whose distance is a large power of two. */
+    for (int round = 0; round < 40; round++) {
+        tn_tensor_desc shape = random_desc(1);
+        shape.rank = 2;
+        shape.shape[0] = 1024;
+        shape.shape[1] = sides[random_int(3, 5)];
+        check_relayout(shape, 2);
+    }
 }
 
 static void check_predicates(const tn_tensor_desc *desc) {

@@ -70,6 +70,19 @@ static void test_every_drop_order(void) {
     }
 }
 
+static void test_long_chain_of_deleters(void) {
+    atomic_int calls = 0;
+    tn_tensor *tensor = wrap_numbers(false, &calls);
+    for (int link = 0; link < 2000; link++) {
+        tn_tensor *inner = tensor;
+        CHECK_OK(tn_tensor_wrap(&inner->desc, false, (tn_callback_once){release_tensor, inner},
+                                &tensor));
+    }
+    tn_report_error(TN_OK, "earlier");
+    tn_tensor_release(tensor);
+    CHECK(calls == 1 && strcmp(tn_last_error(), "earlier") == 0);
+}
+
 static void test_shares_keep_old_storage(void) {
     /* Small storage lies in the tensor's own allocation, and large storage does not. */
     for (int64_t columns = 3; columns <= 3000000; columns *= 1000) {
@@ -204,6 +217,7 @@ static void test_checked_cast(void) {
 int main(void) {
     test_callback_runs_once();
     test_every_drop_order();
+    test_long_chain_of_deleters();
     test_shares_keep_old_storage();
     test_adopting_ends_the_old_storage();
     test_failures_consume_the_deleter();

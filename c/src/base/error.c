@@ -69,12 +69,22 @@ void tn_error_clear(void) {
     current[0] = '\0';
 }
 
-void tn_error_keep_consuming(tn_callback_once callback) {
+/* Deleters can nest deeply. Only the outermost finds a message, and so needs this large frame. */
+static __attribute__((noinline)) void consume_with_message_aside(tn_callback_once callback) {
     char kept[TN_ERROR_CAPACITY];
     size_t bytes = strlen(current) + 1;
     memcpy(kept, current, bytes);
+    tn_error_clear();
     tn_callback_consume(&callback);
     memcpy(current, kept, bytes);
+}
+
+void tn_error_keep_consuming(tn_callback_once callback) {
+    if (current[0]) {
+        consume_with_message_aside(callback);
+    } else {
+        tn_callback_consume(&callback);
+    }
 }
 
 const char *tn_last_error(void) {

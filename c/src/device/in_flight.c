@@ -28,7 +28,7 @@ tn_access tn_access_of(const tn_tensor_desc *desc, bool writes, const tn_driver 
                        stream};
 }
 
-bool tn_in_flight_is_empty(void) {
+static bool is_empty(void) {
     return atomic_load_explicit(&entry_count, memory_order_acquire) == 0;
 }
 
@@ -36,9 +36,9 @@ static bool same_stream(const tn_access *a, const tn_access *b) {
     return a->driver == b->driver && a->stream == b->stream;
 }
 
-void tn_in_flight_collect(void) {
-    if (tn_in_flight_is_empty()) {
-        return;
+bool tn_in_flight_collect(void) {
+    if (is_empty()) {
+        return false;
     }
     size_t kept = 0;
     tn_mutex_lock(&lock);
@@ -54,6 +54,7 @@ void tn_in_flight_collect(void) {
     }
     atomic_store(&entry_count, kept);
     tn_mutex_unlock(&lock);
+    return kept > 0;
 }
 
 tn_status tn_in_flight_add(const tn_access *access) {
@@ -88,7 +89,7 @@ static bool conflict(const tn_access *a, const tn_access *b) {
 }
 
 tn_status tn_in_flight_wait(const tn_access *access) {
-    if (tn_in_flight_is_empty()) {
+    if (is_empty()) {
         return TN_OK;
     }
     tn_fence *awaited[CAPACITY];

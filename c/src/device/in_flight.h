@@ -25,10 +25,8 @@ tn_status tn_in_flight_add(const tn_access *access);
 /* Waits for the accesses on other streams that overlap this one, unless both only read. */
 tn_status tn_in_flight_wait(const tn_access *access);
 
-/* Forgets the accesses that have ended. */
-void tn_in_flight_collect(void);
-
-/* Very cheap. */
-bool tn_in_flight_is_empty(void);
+/* Forgets the accesses that have ended, and says whether any are left. It is very cheap when there
+ * are none. */
+bool tn_in_flight_collect(void);
 
 #endif

@@ -113,7 +113,7 @@ void tn_storage_release(void *argument) {
     if (!tn_reference_drop(&storage->references)) {
         return;
     }
-    if (on_host(storage) && !storage->extent.stream && tn_in_flight_is_empty()) {
+    if (on_host(storage) && !storage->extent.stream && !tn_in_flight_collect()) {
         free_memory(storage);
     } else if (!tn_dispatcher_in_task()) {
         wait_and_free(&storage->job);

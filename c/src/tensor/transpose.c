@@ -8,6 +8,10 @@
 /* The width that every supported CPU has. A square tile has one vector per row. */
 #define VECTOR_BYTES 16
 
+/* Rows that are a multiple of this apart compete for the same few sets of the cache. */
+#define ALIASING_PITCH 1024
+#define STAGE_BYTES 32768
+
 typedef uint8_t u8x16 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t u16x8 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t u32x4 __attribute__((vector_size(VECTOR_BYTES)));
@@ -94,7 +98,7 @@ SPECIALIZED void transpose_sized(const tn_transpose_block block, int size) {
     }
 }
 
-void tn_transpose(const tn_transpose_block *block, int64_t element_size) {
+static void transpose_directly(const tn_transpose_block *block, int64_t element_size) {
     switch (element_size) {
     case 1:
         transpose_sized(*block, 1);
@@ -109,4 +113,23 @@ void tn_transpose(const tn_transpose_block *block, int64_t element_size) {
         transpose_sized(*block, 8);
         break;
     }
+}
+
+void tn_transpose(const tn_transpose_block *block, int64_t element_size) {
+    const int64_t row_bytes = block->rows * element_size;
+    if (block->source_pitch % ALIASING_PITCH != 0 || block->columns <= VECTOR_BYTES ||
+        row_bytes * block->columns > STAGE_BYTES) {
+        transpose_directly(block, element_size);
+        return;
+    }
+    /* Tiles come back to each line of the source several times, by when it would be evicted. */
+    _Alignas(64) char stage[STAGE_BYTES];
+    for (int64_t column = 0; column < block->columns; column++) {
+        memcpy(stage + column * row_bytes, block->source + column * block->source_pitch,
+               (size_t)row_bytes);
+    }
+    tn_transpose_block staged = *block;
+    staged.source = stage;
+    staged.source_pitch = row_bytes;
+    transpose_directly(&staged, element_size);
 }
