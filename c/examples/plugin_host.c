@@ -73,6 +73,7 @@ int main(int argc, char **argv) {
         fprintf(stderr, "usage: %s ./plugin.so\n", argv[0]);
         return 2;
     }
+    // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the user names the code to run
     void *plugin = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
     const tn_custom_op *op = plugin ? dlsym(plugin, "plugin_operator") : NULL;
     if (!op) {

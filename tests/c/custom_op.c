@@ -138,7 +138,7 @@ static tn_status run_faulty(void *user, const tn_custom_node *node, tn_tensor *c
     case REPORTS:
         return node->report_error(TN_INVALID_ARGUMENT, "no good");
     case SILENT:
-        return (tn_status)99;
+        return TN_CANCELLED;
     case WRITES_INPUT:
         return tn_tensor_adopt(inputs[0], &integers, false, counting_callback(&self->deleted));
     case WRONG_TYPE:
@@ -151,7 +151,7 @@ static tn_status run_faulty(void *user, const tn_custom_node *node, tn_tensor *c
 }
 
 static void test_failures_leave_the_model_usable(int bits) {
-    static const char *const messages[] = {"no good", "status 99 and no message", "read-only",
+    static const char *const messages[] = {"no good", "status 13 and no message", "read-only",
                                            "inferred type is f32", "inferred to be f32[3]"};
     faulty state = {REPORTS, 0};
     tn_model *model =

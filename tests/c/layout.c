@@ -162,7 +162,7 @@ static void test_checks_and_text(void) {
     desc.rank = TN_MAX_RANK + 1;
     CHECK_STATUS(tn_desc_check(&desc), TN_LIMIT_EXCEEDED, "0 to 8");
     CHECK(strcmp(tn_desc_format(&desc).text, "f32[...]") == 0);
-    desc.dtype = (tn_dtype)8;
+    desc.dtype = TN_DTYPE_UNDEFINED;
     CHECK_STATUS(tn_desc_check(&desc), TN_INVALID_ARGUMENT, "not an element type");
     desc.rank = TN_MAX_RANK;
     for (int axis = 0; axis < TN_MAX_RANK; axis++) {

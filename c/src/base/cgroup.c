@@ -48,7 +48,10 @@ static int64_t line_cores(const char *mount, char *line) {
         return INT64_MAX;
     }
     *group++ = '\0';
-    group[strcspn(group, "\n")] = '\0';
+    char *newline = strchr(group, '\n');
+    if (newline) {
+        *newline = '\0';
+    }
     if (*controller && !strstr(controller, "cpu")) {
         return INT64_MAX;
     }

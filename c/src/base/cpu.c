@@ -16,6 +16,10 @@
 
 /* The low bits of MXCSR record exceptions, and are no part of the mode. */
 #define MXCSR_FLAGS 0x3FU
+
+static __attribute__((target("xsave"))) uint64_t saved_registers(void) {
+    return (uint64_t)__builtin_ia32_xgetbv(0);
+}
 #endif
 
 #define ISA_COUNT 4
@@ -37,8 +41,7 @@ static tn_isa detect_isa(void) {
         return TN_ISA_PORTABLE;
     }
     /* The operating system must also save the registers. */
-    unsigned saved;
-    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    uint64_t saved = saved_registers();
     if ((b & wide) == wide && (saved & zmm_state) == zmm_state) {
         return TN_ISA_AVX512;
     }

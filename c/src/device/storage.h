@@ -28,14 +28,14 @@ typedef struct tn_storage {
  * open the descriptor's device. */
 
 /* For a contiguous descriptor, whose data it sets. */
-tn_status tn_storage_allocate(tn_tensor_desc *desc, size_t guest_bytes, tn_storage **storage);
+tn_status tn_storage_allocate(tn_tensor_desc *desc, size_t guest_bytes, tn_storage **result);
 
 /* It takes the deleter only if it succeeds. */
 tn_status tn_storage_adopt(tn_tensor_desc *desc, tn_callback_once deleter, size_t guest_bytes,
-                           tn_storage **storage);
+                           tn_storage **result);
 
 /* Takes a tn_storage, in the form of a deleter's function. */
-void tn_storage_release(void *storage);
+void tn_storage_release(void *argument);
 void tn_storage_release_block(tn_storage *storage);
 
 /* Waits for the storage's stream, or its whole device, and for copies of it on other streams. */

@@ -78,7 +78,7 @@ void tn_iterate_range(const tn_iteration *iteration, void *const *data, int64_t 
     char *addresses[TN_MAX_OPERANDS] = {0};
     int64_t index[TN_MAX_RANK] = {0};
     tn_iteration_locate(iteration, data, begin, addresses, index);
-    const int inner = iteration->rank - 1;
+    const int inner = (int)tn_max(iteration->rank - 1, 0);
     int64_t left = end - begin;
     for (;;) {
         int64_t length = tn_min(left, iteration->shape[inner] - index[inner]);
@@ -88,13 +88,12 @@ void tn_iterate_range(const tn_iteration *iteration, void *const *data, int64_t 
             return;
         }
         int axis = inner;
-        do {
+        for (; axis > 0 && (axis == inner || index[axis] + 1 == iteration->shape[axis]); axis--) {
             if (index[axis] != 0) {
                 advance(iteration, addresses, axis, -index[axis]);
                 index[axis] = 0;
             }
-            axis--;
-        } while (axis > 0 && index[axis] + 1 == iteration->shape[axis]);
+        }
         index[axis]++;
         advance(iteration, addresses, axis, 1);
     }

@@ -20,6 +20,7 @@ tn_tensor_desc random_desc(int64_t max_count) {
 }
 
 size_t randomize_strides(tn_tensor_desc *desc, bool repeats, size_t *start) {
+    CHECK(desc->rank >= 0 && desc->rank <= TN_MAX_RANK);
     int order[TN_MAX_RANK] = {0};
     bool permutes = random_int(0, 2) > 0;
     bool regular = random_int(0, 1);
@@ -48,6 +49,7 @@ size_t randomize_strides(tn_tensor_desc *desc, bool repeats, size_t *start) {
 }
 
 int64_t element_offset(const tn_tensor_desc *desc, int64_t index) {
+    CHECK(desc->rank >= 0 && desc->rank <= TN_MAX_RANK);
     int64_t offset = 0;
     for (int axis = desc->rank - 1; axis >= 0; axis--) {
         offset += index % desc->shape[axis] * desc->strides[axis];
