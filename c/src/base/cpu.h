@@ -14,6 +14,9 @@ typedef enum tn_isa {
 /* The best instruction set that the CPU has, capped by TENON_ISA. Cheap after the first call. */
 tn_isa tn_cpu_isa(void);
 
+/* Whether the CPU has AVX-512 VNNI. */
+bool tn_cpu_has_vnni(void);
+
 /* Fails if TENON_ISA is set to something that is not an instruction set. */
 tn_status tn_cpu_check_environment(void);
 

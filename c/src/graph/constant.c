@@ -50,14 +50,28 @@ static tn_status make_form(const tn_packing *packing, tn_tensor **bytes) {
     return status;
 }
 
-static tn_status find_or_make(tn_constant *constant, const tn_packing *packing, const void **data) {
+static const void *find(const tn_constant *constant, const tn_packing *packing) {
     for (const struct tn_packed *packed = constant->packed; packed; packed = packed->next) {
         if (tn_device_equal(packed->bytes->desc.device, packing->device) &&
             memcmp(packed->key, packing->key, sizeof packed->key) == 0 &&
             strcmp(packed->format, packing->format) == 0) {
-            *data = packed->bytes->desc.data;
-            return TN_OK;
+            return packed->bytes->desc.data;
         }
+    }
+    return NULL;
+}
+
+const void *tn_constant_find(tn_constant *constant, const tn_packing *packing) {
+    tn_mutex_lock(&constant->lock);
+    const void *data = find(constant, packing);
+    tn_mutex_unlock(&constant->lock);
+    return data;
+}
+
+static tn_status find_or_make(tn_constant *constant, const tn_packing *packing, const void **data) {
+    *data = find(constant, packing);
+    if (*data) {
+        return TN_OK;
     }
     struct tn_packed *packed = tn_allocate_zeroed(1, sizeof *packed);
     if (!packed) {

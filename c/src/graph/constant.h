@@ -34,6 +34,9 @@ void tn_constant_drop_original(tn_constant *constant);
  * lives as long as the constant. */
 tn_status tn_constant_pack(tn_constant *constant, const tn_packing *packing, const void **data);
 
+/* That form if it has been made, or null. */
+const void *tn_constant_find(tn_constant *constant, const tn_packing *packing);
+
 /* The original, if it is still there, and all packed forms. */
 size_t tn_constant_bytes(tn_constant *constant);
 

@@ -6,9 +6,26 @@
 #include "kernels/index_map.h"
 #include "kernels/tile.h"
 
+typedef enum tn_product_kind {
+    TN_PRODUCT_FLOAT,
+    TN_PRODUCT_QUANTIZED, /* float32 in and out, with b from tn_quantize_matrix */
+    TN_PRODUCT_INT8       /* exact int32 sums, with b from tn_pack_int8_matrix */
+} tn_product_kind;
+
+/* A block of the result of an int8 product, row by row. */
+typedef struct tn_product_sums {
+    const int32_t *sums;
+    int64_t item;
+    int64_t first_row;
+    int64_t rows;
+    int64_t first_column;
+    int64_t columns;
+} tn_product_sums;
+
 /* For each of `batch` items, c = activation(bias + a . b + residual). The order of each sum depends
  * only on `segments` and `depth`, so results do not change with the threads. */
 typedef struct tn_product {
+    tn_product_kind kind;
     int64_t batch;
     int64_t rows;
     int64_t columns;
@@ -32,7 +49,17 @@ typedef struct tn_product {
     const float *bias;     /* one per column, for each item in turn; or null */
     const float *residual; /* laid out like c, which it may be; or null */
     tn_activation activation;
+
+    float *scratch; /* of tn_product_scratch_size, aligned to a cache line */
+
+    /* An int8 product has these in place of a, c, the bias, the residual and the activation. */
+    const int8_t *a_int8;
+    void (*take_sums)(const void *argument, const tn_product_sums *block);
+    const void *sums_argument;
 } tn_product;
+
+/* In floats. It does not depend on the product's pointers. */
+int64_t tn_product_scratch_size(const tn_threads *threads, const tn_product *product);
 
 /* `threads` may be null. */
 void tn_product_run(const tn_threads *threads, const tn_product *product);

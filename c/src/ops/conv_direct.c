@@ -49,8 +49,14 @@ static int64_t group_floats(const tn_call *call) {
 }
 
 static tn_status prepare_weights(tn_call *call, tn_packed_input *packed) {
+    const tn_tensor_desc *w = &call->inputs[1];
     int64_t groups = ((const tn_conv_params *)call->params)->group;
-    tn_packed_form form = {"filter", groups, groups * group_floats(call), fill_weights};
+    tn_packed_form form = {"filter",
+                           groups,
+                           groups * group_floats(call),
+                           fill_weights,
+                           tn_desc_extent(w, 1, w->rank),
+                           w->shape[0] / groups};
     return tn_packed_input_prepare(call, 1, &form, packed);
 }
 
@@ -138,7 +144,9 @@ tn_status tn_conv_direct_prepare(tn_call *call) {
     tn_conv_require_layouts(call);
     TN_TRY(prepare_source(call, state));
     TN_TRY(prepare_rows(call, state));
-    return prepare_weights(call, &state->weights);
+    TN_TRY(prepare_weights(call, &state->weights));
+    tn_packed_input_adapt(call, &state->weights, &state->product);
+    return TN_OK;
 }
 
 /* Zeroes the padding of `count` channels-last blocks that each span the axes from `axis` on. */
@@ -177,7 +185,7 @@ static const float *pad_input(const tn_call *call, const direct_state *state) {
 tn_status tn_conv_direct_run(const tn_call *call) {
     direct_state *state = call->state;
     tn_product *product = &state->product;
-    product->b = tn_packed_input_get(call, &state->weights);
+    tn_packed_input_bind(call, &state->weights, product);
     product->a = state->padded ? pad_input(call, state) : call->inputs[0].data;
     product->c = call->outputs[0].data;
     product->bias = tn_call_input_data(call, TN_CONV_BIAS);

@@ -161,8 +161,8 @@ static tn_status prepare(tn_call *call, int size) {
     cut_into_chunks(call, state);
     int64_t buffers = state->chunk_per_thread ? (int64_t)call->threads->count : 1;
     state->buffers_offset = tn_reserve_floats(call, buffers * buffer_floats(state));
-    tn_packed_form form = {"winograd", size, state->points * tn_packed_size(filter[1], filter[0]),
-                           fill_weights};
+    tn_packed_form form = {"winograd",   size, state->points * tn_packed_size(filter[1], filter[0]),
+                           fill_weights, 0,    0};
     return tn_packed_input_prepare(call, 1, &form, &state->weights);
 }
 

@@ -39,8 +39,12 @@ static void fill_r(void *packed, const void *call) {
 
 static tn_status prepare_weights(tn_call *call, size_t input, tn_packed_input *packed) {
     const int64_t *shape = call->inputs[input].shape;
-    tn_packed_form form = {"gates", 0, shape[0] * tn_packed_size(shape[2], shape[1]),
-                           input == TN_LSTM_W ? fill_w : fill_r};
+    tn_packed_form form = {"gates",
+                           0,
+                           shape[0] * tn_packed_size(shape[2], shape[1]),
+                           input == TN_LSTM_W ? fill_w : fill_r,
+                           0,
+                           0};
     return tn_packed_input_prepare(call, input, &form, packed);
 }
 

@@ -65,10 +65,15 @@ static tn_tensor_desc packed_stack(const tn_call *call) {
 static tn_status prepare_b(tn_call *call, tn_packed_input *packed) {
     const tn_product_params *params = call->params;
     tn_tensor_desc stack = packed_stack(call);
+    tn_tensor_desc b = tn_product_operand(call, 1);
     uint32_t alpha_bits = 0;
     memcpy(&alpha_bits, &params->alpha, sizeof alpha_bits);
-    tn_packed_form form = {"matrix", (int64_t)alpha_bits * 2 + params->transpose_b,
-                           tn_desc_count(&stack), fill_b};
+    tn_packed_form form = {"matrix",
+                           (int64_t)alpha_bits * 2 + params->transpose_b,
+                           tn_desc_count(&stack),
+                           fill_b,
+                           b.shape[b.rank - 2],
+                           b.shape[b.rank - 1]};
     return tn_packed_input_prepare(call, 1, &form, packed);
 }
 
@@ -143,7 +148,9 @@ static tn_status prepare(tn_call *call) {
         }
     }
     prepare_addends(call, state);
-    return prepare_b(call, &state->b);
+    TN_TRY(prepare_b(call, &state->b));
+    tn_packed_input_adapt(call, &state->b, product);
+    return TN_OK;
 }
 
 static void write_scaled_bias(const tn_call *call) {
@@ -161,7 +168,7 @@ static tn_status run(const tn_call *call) {
     packed_state *state = call->state;
     tn_product *product = &state->product;
     product->a = call->inputs[0].data;
-    product->b = tn_packed_input_get(call, &state->b);
+    tn_packed_input_bind(call, &state->b, product);
     product->c = call->outputs[0].data;
     if (state->bias_as_residual) {
         write_scaled_bias(call);

@@ -2,11 +2,57 @@
 
 #include "base/checked.h"
 #include "device/registry.h"
+#include "kernels/integer_product.h"
+
+#include <string.h>
 
 size_t tn_reserve_floats(tn_call *call, int64_t floats) {
     size_t offset = call->workspace_size;
     call->workspace_size += (size_t)tn_round_up(tn_max(floats, 1) * 4, TN_ALIGNMENT);
     return offset;
+}
+
+typedef struct span {
+    const float *data;
+    size_t bytes;
+} span;
+
+static void copy_span(void *destination, const void *argument) {
+    memcpy(destination, ((const span *)argument)->data, ((const span *)argument)->bytes);
+}
+
+/* Gives the weight its quantized form, unless it has the float32 one or must have it. */
+static tn_status quantize(tn_constant *weight, const tn_packing *plain, const tn_packed_form *form,
+                          tn_packed_input *packed) {
+    int64_t from = tn_packed_size(form->rows, form->columns);
+    int64_t to = tn_quantized_size(form->rows, form->columns);
+    int64_t matrices = form->floats / from;
+    tn_packing quantized = *plain;
+    quantized.key[1] = 1;
+    packed->weights = tn_constant_find(weight, &quantized);
+    packed->quantized = packed->weights != NULL;
+    if (packed->quantized || tn_constant_find(weight, plain)) {
+        return TN_OK;
+    }
+    float *floats = tn_allocate((size_t)(form->floats + matrices * to) * sizeof(float));
+    if (!floats) {
+        return TN_OUT_OF_MEMORY;
+    }
+    plain->fill(floats, plain->argument);
+    packed->quantized = true;
+    for (int64_t i = 0; i < matrices && packed->quantized; i++) {
+        packed->quantized = tn_quantize_matrix(floats + form->floats + i * to, floats + i * from,
+                                               form->rows, form->columns);
+    }
+    span result = {floats + form->floats, (size_t)(matrices * to) * sizeof(float)};
+    quantized.bytes = result.bytes;
+    quantized.fill = copy_span;
+    quantized.argument = &result;
+    tn_status status = packed->quantized
+                           ? tn_constant_pack(weight, &quantized, (const void **)&packed->weights)
+                           : TN_OK;
+    tn_free(floats);
+    return status;
 }
 
 tn_status tn_packed_input_prepare(tn_call *call, size_t input, const tn_packed_form *form,
@@ -26,7 +72,35 @@ tn_status tn_packed_input_prepare(tn_call *call, size_t input, const tn_packed_f
                           .bytes = (size_t)form->floats * sizeof(float),
                           .fill = form->fill,
                           .argument = &filling};
-    return tn_constant_pack(call->constants[input], &packing, (const void **)&packed->weights);
+    if (call->precision == TN_PRECISION_FAST && tn_quantizing_pays(form->rows, form->columns)) {
+        TN_TRY(quantize(call->constants[input], &packing, form, packed));
+    }
+    return packed->quantized ? TN_OK
+                             : tn_constant_pack(call->constants[input], &packing,
+                                                (const void **)&packed->weights);
+}
+
+void tn_packed_input_adapt(tn_call *call, tn_packed_input *packed, tn_product *product) {
+    if (packed->quantized) {
+        int64_t rows = product->segments * product->depth;
+        product->kind = TN_PRODUCT_QUANTIZED;
+        for (int axis = 0; axis < product->b_batch.rank; axis++) {
+            int64_t *stride = &product->b_batch.strides[axis];
+            *stride = *stride / tn_packed_size(rows, product->columns) *
+                      tn_quantized_size(rows, product->columns);
+        }
+    }
+    if (product->kind != TN_PRODUCT_FLOAT) {
+        packed->scratch_offset =
+            tn_reserve_floats(call, tn_product_scratch_size(call->threads, product));
+    }
+}
+
+void tn_packed_input_bind(const tn_call *call, const tn_packed_input *packed, tn_product *product) {
+    product->b = tn_packed_input_get(call, packed);
+    if (product->kind != TN_PRODUCT_FLOAT) {
+        product->scratch = tn_workspace_floats(call, packed->scratch_offset);
+    }
 }
 
 const float *tn_packed_input_get(const tn_call *call, const tn_packed_input *packed) {

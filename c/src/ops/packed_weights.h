@@ -4,6 +4,7 @@
 #define TN_OPS_PACKED_WEIGHTS_H
 
 #include "graph/constant.h"
+#include "kernels/product.h"
 
 typedef struct tn_packed_input {
     /* Its argument is the tn_call, whose input has data and the strides that it had in `prepare`.
@@ -11,6 +12,8 @@ typedef struct tn_packed_input {
     void (*fill)(void *destination, const void *call);
     const float *weights; /* null if it is packed on every run */
     size_t workspace_offset;
+    bool quantized;
+    size_t scratch_offset;
 } tn_packed_input;
 
 typedef struct tn_packed_form {
@@ -18,6 +21,9 @@ typedef struct tn_packed_form {
     int64_t variant; /* whatever else, beside the input's shape, decides the form */
     int64_t floats;
     void (*fill)(void *destination, const void *call);
+    /* If the form is packed matrices of this size, `fast` precision may quantize a weight. */
+    int64_t rows;
+    int64_t columns;
 } tn_packed_form;
 
 /* Adds room for that many floats to the call's workspace, and gives its offset in bytes. */
@@ -30,6 +36,12 @@ static inline float *tn_workspace_floats(const tn_call *call, size_t offset) {
 /* For `prepare`, and for `pack` if the input is a weight. */
 tn_status tn_packed_input_prepare(tn_call *call, size_t input, const tn_packed_form *form,
                                   tn_packed_input *packed);
+
+/* For `prepare`, last: adapts a product that was set up for the float32 form to the one at hand. */
+void tn_packed_input_adapt(tn_call *call, tn_packed_input *packed, tn_product *product);
+
+/* For `run`: gives such a product its right side and its scratch memory. */
+void tn_packed_input_bind(const tn_call *call, const tn_packed_input *packed, tn_product *product);
 
 /* For `run`. */
 const float *tn_packed_input_get(const tn_call *call, const tn_packed_input *packed);

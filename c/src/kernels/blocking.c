@@ -1,0 +1,116 @@
+#include "kernels/blocking.h"
+
+#include "base/checked.h"
+
+enum {
+    /* Two such blocks of b, this one and the next, take well under half of a 512 KB cache. */
+    B_BLOCK_WORDS = 24576,
+    /* Less work than this, in multiplications, is not worth a task of its own. */
+    MIN_TASK_WORK = 1 << 17,
+    TASKS_PER_THREAD = 8
+};
+
+/* Cuts the blocks finer until every thread has several. Threads take different rows where they
+ * can, which they then find in their own caches in the next layer. With few rows they take
+ * different columns, so that each weight is fetched once. */
+static void share_out(tn_blocking *plan, int64_t threads) {
+    const tn_product *p = plan->product;
+    /* With few rows, fetching the weights takes longer than multiplying by them. */
+    double work = (double)p->batch * (double)tn_max(p->rows, TN_TILE_ROWS) * (double)p->columns *
+                  (double)plan->b_rows;
+    int64_t wanted = threads * TASKS_PER_THREAD;
+    if (work < (double)wanted * MIN_TASK_WORK) {
+        wanted = (int64_t)(work / MIN_TASK_WORK);
+    }
+    wanted = tn_ceil_div(wanted, p->batch);
+    if (wanted <= 1) {
+        return;
+    }
+    if (p->rows >= p->columns) {
+        int64_t blocks = tn_max(plan->row_blocks, tn_ceil_div(wanted, plan->column_blocks));
+        plan->row_blocks = tn_min(plan->tiles, tn_round_up(blocks, threads));
+    }
+    int64_t blocks = tn_max(plan->column_blocks, tn_ceil_div(wanted, plan->row_blocks));
+    plan->column_blocks =
+        tn_min(plan->panels, plan->row_blocks == 1 ? tn_round_up(blocks, threads) : blocks);
+    plan->row_blocks = tn_min(
+        plan->tiles, tn_max(plan->row_blocks, tn_min(wanted, threads) / plan->column_blocks));
+}
+
+void tn_blocking_cut(tn_blocking *plan, const tn_threads *threads, int64_t pass_rows,
+                     int64_t block_tiles) {
+    const tn_product *p = plan->product;
+    plan->tiles = tn_ceil_div(p->rows, TN_TILE_ROWS);
+    plan->panels = tn_ceil_div(p->columns, plan->panel_width);
+    plan->column_blocks =
+        tn_ceil_div(plan->panels, tn_max(1, B_BLOCK_WORDS / (pass_rows * plan->panel_width)));
+    plan->row_blocks = tn_ceil_div(plan->tiles, block_tiles);
+    if (threads && threads->count > 1) {
+        share_out(plan, (int64_t)threads->count);
+    }
+    plan->tasks = p->batch * plan->row_blocks * plan->column_blocks;
+}
+
+static int64_t first_column(const tn_blocking *plan, int64_t block) {
+    return tn_min(plan->product->columns,
+                  tn_part_start(plan->panels, plan->column_blocks, block) * plan->panel_width);
+}
+
+static int64_t first_row(const tn_blocking *plan, int64_t block) {
+    return tn_min(plan->product->rows,
+                  tn_part_start(plan->tiles, plan->row_blocks, block) * TN_TILE_ROWS);
+}
+
+static const float *b_block(const tn_blocking *plan, int64_t index) {
+    const tn_product *p = plan->product;
+    int64_t item = index / (plan->row_blocks * plan->column_blocks);
+    return p->b + tn_index_map_offset(&p->b_batch, item) + plan->b_header +
+           first_column(plan, index % plan->column_blocks) * plan->b_rows;
+}
+
+tn_product_task tn_blocking_task(const tn_blocking *plan, size_t task_index) {
+    const tn_product *p = plan->product;
+    int64_t index = (int64_t)task_index;
+    int64_t column_block = index % plan->column_blocks;
+    int64_t row_block = index / plan->column_blocks % plan->row_blocks;
+    tn_product_task task = {.item = index / plan->column_blocks / plan->row_blocks,
+                            .first_row = first_row(plan, row_block),
+                            .first_column = first_column(plan, column_block)};
+    task.rows = first_row(plan, row_block + 1) - task.first_row;
+    int64_t c_offset =
+        task.item * p->c_batch_stride + task.first_row * p->c_row_stride + task.first_column;
+    task.tile =
+        (tn_tile){.b = b_block(plan, index),
+                  .b_rows = plan->b_rows,
+                  .columns = first_column(plan, column_block + 1) - task.first_column,
+                  .c = p->c ? p->c + c_offset : NULL,
+                  .c_stride = p->c_row_stride,
+                  .bias = p->bias ? p->bias + task.item * p->columns + task.first_column : NULL,
+                  .addend = p->residual ? p->residual + c_offset : NULL};
+    task.next_b = index + 1 < plan->tasks ? b_block(plan, index + 1) : task.tile.b;
+    return task;
+}
+
+void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a,
+                           const tn_index_map *a_rows, int64_t first_row, int64_t rows,
+                           const float *next_b) {
+    /* Tiles of nearly equal height: one of a row or two would wait on its few sums. */
+    int64_t tiles = tn_ceil_div(rows, TN_TILE_ROWS);
+    int64_t height = rows / tn_max(tiles, 1);
+    int64_t taller = rows - height * tiles;
+    bool prefetches = next_b && next_b != tile.b && !plan->product->b_is_cached;
+    tile.prefetch = (uintptr_t)(prefetches ? next_b : tile.b);
+    tile.prefetch_step =
+        prefetches ? (uintptr_t)tn_ceil_div(plan->panel_width * 4, tn_max(tiles, 2)) : 0;
+    float *c = tile.c;
+    const float *addend = tile.addend;
+    for (int64_t i = 0, row = 0; i < tiles; i++) {
+        int64_t count = height + (i < taller);
+        tn_index_map_locate(a_rows, a, first_row + row, count, tile.a);
+        tile.c = c + row * tile.c_stride;
+        tile.addend = addend ? addend + row * tile.c_stride : NULL;
+        plan->multiply[count - 1](&tile);
+        tile.prefetch += tile.prefetch_step * (uintptr_t)(tn_max(tile.segments, 1) * tile.depth);
+        row += count;
+    }
+}

@@ -1,0 +1,198 @@
+/* Products on the 16-bit integer tile. Each thread converts the rows of its task into its own
+ * scratch memory, and keeps them for its next tasks, which mostly have the same rows. */
+#include "kernels/integer_product.h"
+
+#include "kernels/blocking.h"
+#include "kernels/integer_tile.h"
+
+#include <string.h>
+
+enum {
+    A_BLOCK_WORDS = 49152,
+    MIN_BLOCK_TILES = 16,
+    /* The columns of int32 sums, or of a row that cannot be quantized, that are made at a time. */
+    STRIP = 256
+};
+
+/* The start of a thread's scratch memory. */
+typedef struct rows_held {
+    int64_t key; /* which rows; -1 for none */
+    bool all_fit;
+} rows_held;
+
+typedef struct integer_blocking {
+    tn_blocking plan;
+    const tn_integer_tile_kernels *kernels;
+    tn_blocks blocks;
+    int64_t block_rows;
+    int64_t row_words;
+    /* Where the parts of a thread's scratch memory start, in words, and its size. */
+    int64_t fits_at;
+    int64_t line_at;
+    int64_t sums_at;
+    int64_t rows_at;
+    int64_t thread_words;
+} integer_blocking;
+
+static integer_blocking cut(const tn_threads *threads, const tn_product *p) {
+    int64_t depth = p->segments * p->depth;
+    bool quantized = p->kind == TN_PRODUCT_QUANTIZED;
+    integer_blocking job = {.kernels = tn_usable_integer_tile_kernels()};
+    job.blocks = quantized ? tn_cut_blocks(depth) : (tn_blocks){depth, 0, tn_ceil_div(depth, 2)};
+    job.plan =
+        (tn_blocking){.product = p,
+                      .multiply = job.kernels->multiply,
+                      .panel_width = job.kernels->panel_width,
+                      .b_rows = quantized ? tn_quantized_words(job.blocks) : job.blocks.words,
+                      .b_header = quantized ? tn_balance_words(depth) : 0};
+    job.row_words = job.plan.b_rows;
+    int64_t words = tn_max(job.row_words, 1);
+    tn_blocking_cut(&job.plan, threads, words,
+                    tn_max(MIN_BLOCK_TILES, A_BLOCK_WORDS / (words * TN_TILE_ROWS)));
+    job.block_rows = tn_ceil_div(job.plan.tiles, job.plan.row_blocks) * TN_TILE_ROWS;
+    job.fits_at = 16;
+    job.line_at = job.fits_at + tn_round_up(tn_ceil_div(job.block_rows, 4), 16);
+    job.sums_at = job.line_at + tn_round_up(depth, 16);
+    job.rows_at = job.sums_at + (quantized ? 1 : job.block_rows) * STRIP;
+    job.thread_words = job.rows_at + tn_round_up(job.block_rows * job.row_words + TN_ROW_SLACK, 16);
+    return job;
+}
+
+int64_t tn_product_scratch_size(const tn_threads *threads, const tn_product *product) {
+    if (product->kind == TN_PRODUCT_FLOAT) {
+        return 0;
+    }
+    return cut(threads, product).thread_words * (threads ? (int64_t)threads->count : 1);
+}
+
+static int64_t row_offset(const tn_product *p, const tn_product_task *task, int64_t row) {
+    return tn_index_map_offset(&p->a_batch, task->item) +
+           tn_index_map_offset(&p->a_rows, task->first_row + row);
+}
+
+/* A row of floats in one piece: where it lies, or gathered into `line`. */
+static const float *whole_row(const tn_product *p, const tn_product_task *task, int64_t row,
+                              float *line) {
+    const float *start = p->a + row_offset(p, task, row);
+    if (p->segments == 1) {
+        return start;
+    }
+    for (int64_t i = 0; i < p->segments; i++) {
+        memcpy(line + i * p->depth, start + p->segment_offsets[i],
+               (size_t)p->depth * sizeof(float));
+    }
+    return line;
+}
+
+static const float *matrix_of(const tn_product *p, const tn_product_task *task) {
+    return p->b + tn_index_map_offset(&p->b_batch, task->item);
+}
+
+static void quantize_rows(const integer_blocking *job, const tn_product_task *task,
+                          float *scratch) {
+    const tn_product *p = job->plan.product;
+    rows_held *held = (rows_held *)scratch;
+    bool *fits = (bool *)(scratch + job->fits_at);
+    const float *balance = matrix_of(p, task);
+    held->all_fit = true;
+    for (int64_t row = 0; row < task->rows; row++) {
+        fits[row] = job->kernels->quantize_row(scratch + job->rows_at + row * job->row_words,
+                                               whole_row(p, task, row, scratch + job->line_at),
+                                               balance, &job->blocks);
+        held->all_fit &= fits[row];
+    }
+}
+
+static void widen_rows(const integer_blocking *job, const tn_product_task *task, float *scratch) {
+    const tn_product *p = job->plan.product;
+    for (int64_t row = 0; row < task->rows; row++) {
+        int16_t *wide = (int16_t *)(scratch + job->rows_at + row * job->row_words);
+        const int8_t *start = p->a_int8 + row_offset(p, task, row);
+        for (int64_t i = 0; i < p->segments; i++, wide += p->depth) {
+            job->kernels->widen(wide, start + (i ? p->segment_offsets[i] : 0), p->depth);
+        }
+        *wide = 0;
+    }
+}
+
+static void multiply_row_slowly(const integer_blocking *job, const tn_product_task *task,
+                                int64_t row, float *scratch) {
+    const tn_product *p = job->plan.product;
+    const tn_tile *tile = &task->tile;
+    const float *a = whole_row(p, task, row, scratch + job->line_at);
+    float *sums = scratch + job->sums_at;
+    float *c = tile->c + row * tile->c_stride;
+    for (int64_t first = 0; first < tile->columns; first += STRIP) {
+        int64_t count = tn_min(STRIP, tile->columns - first);
+        tn_multiply_row_slowly(a, matrix_of(p, task), job->blocks.depth, p->columns,
+                               task->first_column + first, count, sums);
+        for (int64_t n = first; n < first + count; n++) {
+            c[n] = sums[n - first] + (tile->bias ? tile->bias[n] : 0) +
+                   (tile->addend ? tile->addend[row * tile->c_stride + n] : 0);
+        }
+    }
+    job->kernels->activate(p->activation, c, tile->columns);
+}
+
+static void multiply_quantized(const integer_blocking *job, const tn_product_task *task,
+                               const tn_index_map *rows, float *scratch) {
+    const bool *fits = (const bool *)(scratch + job->fits_at);
+    for (int64_t row = 0, end = 0; row < task->rows; row = end + 1) {
+        end = ((const rows_held *)scratch)->all_fit ? task->rows : row;
+        while (end < task->rows && fits[end]) {
+            end++;
+        }
+        tn_tile tile = task->tile;
+        tile.c += row * tile.c_stride;
+        tile.addend = tile.addend ? tile.addend + row * tile.c_stride : NULL;
+        tile.activation = job->plan.product->activation;
+        tn_blocking_run_tiles(&job->plan, tile, scratch + job->rows_at, rows, row, end - row,
+                              task->next_b);
+        if (end < task->rows) {
+            multiply_row_slowly(job, task, end, scratch);
+        }
+    }
+}
+
+static void multiply_int8(const integer_blocking *job, const tn_product_task *task,
+                          const tn_index_map *rows, float *scratch) {
+    const tn_product *p = job->plan.product;
+    for (int64_t first = 0; first < task->tile.columns; first += STRIP) {
+        tn_tile tile = task->tile;
+        tile.b += first * tile.b_rows;
+        tile.columns = tn_min(STRIP, tile.columns - first);
+        tile.c = scratch + job->sums_at;
+        tile.c_stride = tile.columns;
+        tn_blocking_run_tiles(&job->plan, tile, scratch + job->rows_at, rows, 0, task->rows,
+                              task->next_b + first * tile.b_rows);
+        p->take_sums(p->sums_argument,
+                     &(tn_product_sums){(const int32_t *)tile.c, task->item, task->first_row,
+                                        task->rows, task->first_column + first, tile.columns});
+    }
+}
+
+static void run_task(void *argument, size_t index, size_t thread) {
+    const integer_blocking *job = argument;
+    const tn_product *p = job->plan.product;
+    bool quantized = p->kind == TN_PRODUCT_QUANTIZED;
+    tn_product_task task = tn_blocking_task(&job->plan, index);
+    task.tile.segments = job->blocks.count;
+    task.tile.depth = job->blocks.words;
+    float *scratch = p->scratch + (int64_t)thread * job->thread_words;
+    rows_held *held = (rows_held *)scratch;
+    int64_t key = (int64_t)index / job->plan.column_blocks;
+    if (held->key != key) {
+        held->key = key;
+        (quantized ? quantize_rows : widen_rows)(job, &task, scratch);
+    }
+    tn_index_map rows = tn_index_map_linear(task.rows, job->row_words);
+    (quantized ? multiply_quantized : multiply_int8)(job, &task, &rows, scratch);
+}
+
+void tn_integer_product_run(const tn_threads *threads, const tn_product *product) {
+    integer_blocking job = cut(threads, product);
+    for (int64_t thread = 0; thread < (threads ? (int64_t)threads->count : 1); thread++) {
+        ((rows_held *)(product->scratch + thread * job.thread_words))->key = -1;
+    }
+    tn_parallel_for(threads, (size_t)job.plan.tasks, run_task, &job);
+}

@@ -1,0 +1,61 @@
+/* The tile on 16-bit integers. Its operands are 32-bit words, each two neighbours along the depth,
+ * which it addresses as the float tile does its floats.
+ *
+ * A quantized row of a, or column of b, is blocks of words, each followed by the float that its
+ * integers are to be multiplied by. No block's L2 norm passes TN_BLOCK_NORM by more than rounding,
+ * so by the Cauchy-Schwarz inequality the dot product of two fits an int32. */
+#ifndef TN_KERNELS_INTEGER_TILE_H
+#define TN_KERNELS_INTEGER_TILE_H
+
+#include "base/checked.h"
+#include "kernels/tile.h"
+
+#define TN_BLOCK_NORM 46000.0F
+#define TN_MAX_BLOCK_DEPTH 192
+/* Quantizing a row may write this many words past its end. */
+#define TN_ROW_SLACK 16
+
+/* How a depth is cut into blocks. The last is padded with zeros to the size of the others. */
+typedef struct tn_blocks {
+    int64_t depth;
+    int64_t count;
+    int64_t words; /* in each, without its factor */
+} tn_blocks;
+
+static inline tn_blocks tn_cut_blocks(int64_t depth) {
+    int64_t count = tn_ceil_div(depth, TN_MAX_BLOCK_DEPTH);
+    return (tn_blocks){depth, count, tn_ceil_div(depth, 2 * count)};
+}
+
+static inline int64_t tn_quantized_words(tn_blocks blocks) {
+    return blocks.count * (blocks.words + 1);
+}
+
+/* The room that a quantized matrix gives its balances. */
+static inline int64_t tn_balance_words(int64_t depth) {
+    return tn_round_up(depth, 16);
+}
+
+typedef struct tn_integer_tile_kernels {
+    int64_t lanes;
+    int64_t panel_width;
+    /* tile->depth counts the words of a block, and tile->segments the blocks. With no segments at
+     * all there is one run of words with no factor, and c gets the int32 sums themselves. */
+    void (*multiply[TN_TILE_ROWS])(const tn_tile *tile);
+    /* Quantizes x times `balance`. False if that has a value that is not finite, or a block that is
+     * too large or too small to scale. */
+    bool (*quantize_row)(float *words, const float *x, const float *balance,
+                         const tn_blocks *blocks);
+    void (*widen)(int16_t *destination, const int8_t *source, int64_t count);
+    void (*activate)(tn_activation activation, float *row, int64_t count);
+} tn_integer_tile_kernels;
+
+TN_DECLARE_KERNELS(integer_tile)
+
+/* As tn_select_integer_tile_kernels, but with AVX2 where AVX-512 lacks VNNI. */
+static inline const tn_integer_tile_kernels *tn_usable_integer_tile_kernels(void) {
+    bool lacking = tn_cpu_isa() == TN_ISA_AVX512 && !tn_cpu_has_vnni();
+    return lacking ? TN_BEST_KERNELS(integer_tile, TN_ISA_AVX2) : tn_select_integer_tile_kernels();
+}
+
+#endif

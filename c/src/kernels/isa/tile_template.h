@@ -1,0 +1,184 @@
+/* The tile, for a file that defines the two functions declared below. It gives that file
+ * TILE_MULTIPLIERS, for tn_tile_kernels.multiply. */
+#ifndef TN_KERNELS_ISA_TILE_TEMPLATE_H
+#define TN_KERNELS_ISA_TILE_TEMPLATE_H
+
+#include "base/checked.h"
+#include "kernels/isa/activate.h"
+#include "kernels/tile.h"
+
+/* Six rows of this many vectors fill three quarters of the registers. */
+#define VECTORS (TN_REGISTERS / 8)
+#define PANEL_WIDTH ((int64_t)VECTORS * TN_LANES)
+#define LINE_FLOATS 16
+
+/* Which of a tile's registers are in use. All but `last_lanes` are constants. */
+typedef struct extent {
+    int rows;
+    int vectors;
+    int64_t last_lanes;
+    bool partial;
+} extent;
+
+TN_ALWAYS_INLINE tn_vf multiply_add(tn_vf a, tn_vf b, tn_vf sum);
+TN_ALWAYS_INLINE void multiply_panel(const tn_tile *tile, int64_t column, extent e);
+
+TN_ALWAYS_INLINE tn_vf load_column(const float *row, int64_t vector, extent e) {
+    const float *source = row + vector * TN_LANES;
+    return e.partial && vector == e.vectors - 1 ? tn_vf_load_partial(source, e.last_lanes)
+                                                : tn_vf_load(source);
+}
+
+TN_ALWAYS_INLINE void accumulate(tn_vf sums[TN_TILE_ROWS][VECTORS], const float *const *a,
+                                 int64_t k, const float *b, extent e) {
+    tn_vf weights[VECTORS];
+#pragma GCC unroll 4
+    for (int64_t v = 0; v < e.vectors; v++) {
+        weights[v] = tn_vf_load(b + v * TN_LANES);
+    }
+#pragma GCC unroll 6
+    for (int r = 0; r < e.rows; r++) {
+        tn_vf x = tn_vf_splat(a[r][k]);
+#pragma GCC unroll 4
+        for (int v = 0; v < e.vectors; v++) {
+            sums[r][v] = multiply_add(x, weights[v], sums[r][v]);
+        }
+    }
+}
+
+TN_ALWAYS_INLINE void finish(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTORS], int64_t column,
+                             extent e) {
+    int64_t stride = tile->c_stride;
+    if (tile->addend) {
+        const float *addend = tile->addend + column;
+#pragma GCC unroll 6
+        for (int r = 0; r < e.rows; r++) {
+#pragma GCC unroll 4
+            for (int v = 0; v < e.vectors; v++) {
+                sums[r][v] = tn_vf_add(sums[r][v], load_column(addend + r * stride, v, e));
+            }
+        }
+    }
+    if (tile->activation.kind == TN_ACTIVATION_CLIP) {
+#pragma GCC unroll 6
+        for (int r = 0; r < e.rows; r++) {
+#pragma GCC unroll 4
+            for (int v = 0; v < e.vectors; v++) {
+                sums[r][v] = tn_vf_clamp(sums[r][v], tile->activation.alpha, tile->activation.beta);
+            }
+        }
+    }
+    float *c = tile->c + column;
+#pragma GCC unroll 6
+    for (int r = 0; r < e.rows; r++) {
+#pragma GCC unroll 4
+        for (int64_t v = 0; v < e.vectors; v++) {
+            if (e.partial && v == e.vectors - 1) {
+                tn_vf_store_partial(c + r * stride + v * TN_LANES, sums[r][v], e.last_lanes);
+            } else {
+                tn_vf_store(c + r * stride + v * TN_LANES, sums[r][v]);
+            }
+        }
+    }
+}
+
+TN_ALWAYS_INLINE void prefetch_result(const float *first_row, int64_t stride, extent e) {
+#pragma GCC unroll 6
+    for (int r = 0; r < e.rows; r++) {
+#pragma GCC unroll 4
+        for (int i = 0; i < e.vectors * TN_LANES; i += LINE_FLOATS) {
+            __builtin_prefetch(first_row + r * stride + i);
+        }
+    }
+}
+
+/* How far one panel's product has come. */
+typedef struct cursor {
+    const float *b;
+    uintptr_t ahead;
+} cursor;
+
+/* Starts the sums at the bias. */
+TN_ALWAYS_INLINE cursor begin(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTORS],
+                              int64_t column, extent e) {
+#pragma GCC unroll 4
+    for (int v = 0; v < e.vectors; v++) {
+        tn_vf start = tile->bias ? load_column(tile->bias + column, v, e) : tn_vf_zero();
+#pragma GCC unroll 6
+        for (int r = 0; r < e.rows; r++) {
+            sums[r][v] = start;
+        }
+    }
+    prefetch_result(tile->c + column, tile->c_stride, e);
+    if (tile->addend) {
+        prefetch_result(tile->addend + column, tile->c_stride, e);
+    }
+    return (cursor){tile->b + column * tile->b_rows + tile->b_first_row * e.vectors * TN_LANES,
+                    tile->prefetch + (uintptr_t)(column * tile->b_rows) * sizeof(float)};
+}
+
+/* Adds the products of `depth` elements of each row of a, from `offset` on. */
+TN_ALWAYS_INLINE void accumulate_run(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTORS],
+                                     int64_t offset, int64_t depth, cursor *at, extent e) {
+    const int64_t width = (int64_t)e.vectors * TN_LANES;
+    const uintptr_t step = tile->prefetch_step;
+    const float *a[TN_TILE_ROWS];
+#pragma GCC unroll 6
+    for (int r = 0; r < e.rows; r++) {
+        a[r] = tile->a[r] + offset;
+    }
+    int64_t k = 0;
+    for (; k + 2 <= depth; k += 2) {
+        __builtin_prefetch((const void *)at->ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
+        accumulate(sums, a, k, at->b, e);
+        if (PANEL_WIDTH > LINE_FLOATS) {
+            // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            __builtin_prefetch((const void *)(at->ahead + step), 0, 2);
+        }
+        accumulate(sums, a, k + 1, at->b + width, e);
+        at->ahead += 2 * step;
+        at->b += 2 * width;
+    }
+    if (k < depth) {
+        accumulate(sums, a, k, at->b, e);
+        at->b += width;
+    }
+}
+
+__attribute__((noinline)) static void activate(const tn_tile *tile, int rows) {
+    tn_activate_rows(tile->activation, tile->c, tile->c, rows, tile->columns, tile->c_stride);
+}
+
+TN_ALWAYS_INLINE void multiply_rows(const tn_tile *tile, int rows) {
+    int64_t column = 0;
+    for (; column + PANEL_WIDTH <= tile->columns; column += PANEL_WIDTH) {
+        multiply_panel(tile, column, (extent){rows, VECTORS, TN_LANES, false});
+    }
+    int64_t rest = tile->columns - column;
+#pragma GCC unroll 4
+    for (int vectors = 1; vectors <= VECTORS; vectors++) {
+        int64_t last_lanes = rest - (int64_t)(vectors - 1) * TN_LANES;
+        if (last_lanes > 0 && last_lanes <= TN_LANES) {
+            multiply_panel(tile, column, (extent){rows, vectors, last_lanes, true});
+        }
+    }
+    if (tn_activation_is_costly(tile->activation)) {
+        activate(tile, rows);
+    }
+}
+
+#define DEFINE_MULTIPLY(rows)                                                                      \
+    static void multiply_##rows(const tn_tile *tile) {                                             \
+        multiply_rows(tile, rows);                                                                 \
+    }
+
+DEFINE_MULTIPLY(1)
+DEFINE_MULTIPLY(2)
+DEFINE_MULTIPLY(3)
+DEFINE_MULTIPLY(4)
+DEFINE_MULTIPLY(5)
+DEFINE_MULTIPLY(6)
+
+#define TILE_MULTIPLIERS {multiply_1, multiply_2, multiply_3, multiply_4, multiply_5, multiply_6}
+
+#endif
