@@ -9,21 +9,22 @@
 
 #define RANGES_PER_THREAD 4
 
-/* One thread's contiguous part of a loop's indices, on a cache line of its own. */
-typedef struct share {
-    _Alignas(TN_ALIGNMENT) tn_job job;
-    const struct loop *loop;
-    atomic_size_t next;
-    size_t end;
-} share;
-
 typedef struct loop {
     tn_task_function task;
     void *argument;
-    uint64_t float_mode;
-    size_t share_count;
-    share *shares;
+    struct share *shares;
+    uint32_t share_count;
+    uint32_t float_mode;
 } loop;
+
+/* One thread's contiguous part of a loop's indices. With its own copy of the loop, a helper has all
+ * that it needs on one cache line. */
+typedef struct share {
+    _Alignas(TN_ALIGNMENT) tn_job job;
+    atomic_size_t next;
+    size_t end;
+    loop loop;
+} share;
 
 static _Thread_local bool inside_loop;
 
@@ -64,7 +65,7 @@ static void help(void *argument, size_t thread) {
 
 static void run_share(tn_job *job) {
     const share *part = (const share *)job;
-    help((void *)part->loop, (size_t)(part - part->loop->shares));
+    help((void *)&part->loop, (size_t)(part - part->loop.shares));
 }
 
 static void run_on_workers(const loop *self) {
@@ -88,14 +89,14 @@ static void run_shared(const tn_threads *threads, size_t count, tn_task_function
                        void *argument) {
     share shares[TN_MAX_THREADS];
     size_t share_count = count < threads->count ? count : threads->count;
-    loop self = {task, argument, tn_float_mode(), share_count, shares};
+    loop self = {task, argument, shares, (uint32_t)share_count, (uint32_t)tn_float_mode()};
     size_t each = count / share_count;
     size_t longer = count % share_count;
     size_t begin = 0;
     for (size_t thread = 0; thread < share_count; thread++) {
         share *part = &shares[thread];
         part->job.run = run_share;
-        part->loop = &self;
+        part->loop = self;
         atomic_init(&part->next, begin);
         begin += each + (thread < longer);
         part->end = begin;

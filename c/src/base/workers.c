@@ -100,6 +100,8 @@ static void *work(void *argument) {
             sleep_until_woken(worker);
         }
         uintptr_t offered = atomic_load_explicit(&worker->mailbox, memory_order_relaxed);
+        /* The job's cache line travels while the mailbox is being claimed. */
+        __builtin_prefetch((const void *)offered, 1);
         if (offered != IDLE &&
             atomic_compare_exchange_strong(&worker->mailbox, &offered, offered + RUNNING)) {
             tn_job *job = (tn_job *)offered;
