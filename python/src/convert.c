@@ -50,8 +50,16 @@ PyObject *tn_py_device_name(tn_device device) {
     return PyUnicode_FromFormat("%s:%d", name ? name : "unknown", (int)device.index);
 }
 
-PyObject *tn_py_record(PyTypeObject *type, PyObject *fields) {
-    PyObject *record = fields ? PyObject_CallFunctionObjArgs((PyObject *)type, fields, NULL) : NULL;
-    Py_XDECREF(fields);
-    return record;
+PyObject *tn_py_add_record(PyObject *module, const char *name, const char *fields) {
+    PyObject *collections = PyImport_ImportModule("collections");
+    PyObject *type =
+        collections ? PyObject_CallMethod(collections, "namedtuple", "ss", name, fields) : NULL;
+    PyObject *home = type ? PyModule_GetNameObject(module) : NULL;
+    if (!home || PyObject_SetAttrString(type, "__module__", home) < 0 ||
+        PyModule_AddObjectRef(module, name, type) < 0) {
+        Py_CLEAR(type);
+    }
+    Py_XDECREF(home);
+    Py_XDECREF(collections);
+    return type;
 }

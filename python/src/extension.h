@@ -47,8 +47,8 @@ PyObject *tn_py_device_name(tn_device device);
 PyObject *tn_py_tuple(const void *items, size_t count, size_t item_size,
                       PyObject *(*make)(const void *item));
 
-/* Makes a named tuple of the fields in a plain one, which it takes over and which may be null. */
-PyObject *tn_py_record(PyTypeObject *type, PyObject *fields);
+/* Adds a named tuple class to the module, and gives it. `fields` are separated by spaces. */
+PyObject *tn_py_add_record(PyObject *module, const char *name, const char *fields);
 
 /* tensor.c */
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static PyTypeObject *value_info_type;
+static PyObject *value_info_type;
 
 static PyObject *make_dim(const void *item) {
     const tn_dim *dim = item;
@@ -22,8 +22,8 @@ static PyObject *make_value_info(const void *item) {
     PyObject *shape = info->rank == TN_UNKNOWN
                           ? Py_NewRef(Py_None)
                           : tn_py_tuple(info->dims, (size_t)info->rank, sizeof(tn_dim), make_dim);
-    return tn_py_record(value_info_type,
-                        Py_BuildValue("(NsN)", make_name(info), tn_dtype_name(info->dtype), shape));
+    return PyObject_CallFunction(value_info_type, "NsN", make_name(info),
+                                 tn_dtype_name(info->dtype), shape);
 }
 
 static bool load_memory(PyObject *source, const tn_model_options *options, tn_model **model) {
@@ -169,19 +169,6 @@ static PyGetSetDef properties[] = {
     {0},
 };
 
-static bool add_value_info(PyObject *module) {
-    static PyStructSequence_Field fields[] = {
-        {"name", "The name by which a run refers to it."},
-        {"dtype", "'f32', 'i64', 'bool' and so on."},
-        {"shape", "A size, a name or None for each axis; None if the rank is unknown."},
-        {0},
-    };
-    static PyStructSequence_Desc desc = {"tenon.ValueInfo", "An input or an output of a model.",
-                                         fields, sizeof fields / sizeof fields[0] - 1};
-    value_info_type = PyStructSequence_NewType(&desc);
-    return value_info_type && PyModule_AddType(module, value_info_type) == 0;
-}
-
 bool tn_py_add_model(PyObject *module) {
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Model(source, *, threads=0, device='cpu', precision='exact', optimize=True, "
@@ -202,5 +189,6 @@ bool tn_py_add_model(PyObject *module) {
     PyObject *type = PyType_FromSpec(&spec);
     bool added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
     Py_XDECREF(type);
-    return added && add_value_info(module);
+    value_info_type = added ? tn_py_add_record(module, "ValueInfo", "name dtype shape") : NULL;
+    return value_info_type != NULL;
 }

@@ -18,13 +18,11 @@ class Error(Exception):
 
 class ExchangeError(Error, BufferError): ...
 
-@final
 class ValueInfo(NamedTuple):
     name: str
     dtype: str
     shape: tuple[int | str | None, ...] | None
 
-@final
 class Step(NamedTuple):
     node: str
     op_type: str
