@@ -65,13 +65,17 @@ class Result:
         return self.peer_seconds / self.tenon_seconds
 
 
+def outputs_of(model: tenon.Model, feed: dict[str, np.ndarray]) -> list[tenon.Tensor]:
+    return list(model.run(feed).values())
+
+
 def measure(case: Case, path: Path, threads: int, arguments: argparse.Namespace) -> Result:
     feeds = [models.as_numpy(inputs) for inputs in case.make_inputs()]
     model = tenon.Model(path, threads=threads, precision=arguments.precision)
     session = peer_session(path, threads)
 
     def run_tenon() -> list[tenon.Tensor]:
-        return [output for feed in feeds for output in model.run(feed).values()]
+        return [output for feed in feeds for output in outputs_of(model, feed)]
 
     def run_peer() -> list[np.ndarray]:
         return [output for feed in feeds for output in session.run(None, feed)]
@@ -112,7 +116,7 @@ def compare_streaming(arguments: argparse.Namespace) -> None:
         path = silero.model_file(version, arguments.folder)
         model = tenon.Model(path, threads=1, precision=arguments.precision)
         calls = [
-            partial(silero.stream, lambda feed, m=model: list(m.run(feed).values()), steps),
+            partial(silero.stream, partial(outputs_of, model), steps),
             partial(silero.stream, partial(peer_session(path, 1).run, None), steps),
         ]
         error = relative_error(*([np.asarray(each) for each in call()[0]] for call in calls))

@@ -53,7 +53,11 @@ def peers(network: models.Network, precision: Precision) -> dict[str, Callable[[
     compiled = torch.compile(eager, mode="reduce-overhead")
 
     def finished(module: Callable[..., object]) -> Callable[[], object]:
-        return lambda: (module(*inputs), torch.cuda.synchronize())
+        def call() -> None:
+            module(*inputs)
+            torch.cuda.synchronize()
+
+        return call
 
     return {"eager": finished(eager), "compiled": finished(compiled)}
 
@@ -75,7 +79,7 @@ def prepare(case: Case, folder: Path, with_peers: bool) -> dict[str, Callable[[]
     expected = tenon.Model(path, threads=1).run(
         {name: tensor[ends] for name, tensor in network.inputs.items()}
     )
-    actual = torch.from_dlpack(model.run(inputs)[network.output])
+    actual = torch.utils.dlpack.from_dlpack(model.run(inputs)[network.output])
     case.error = measure.relative_error(actual[ends].cpu(), expected[network.output])
     case.steps_on_cpu = sum(step.device == "cpu" for step in model.profile(inputs))
     return calls
