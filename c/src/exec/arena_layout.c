@@ -26,7 +26,8 @@ tn_status tn_arena_take(tn_arena_layout *layout, size_t bytes, size_t *offset) {
     for (size_t i = 0; i < layout->gap_count; i++) {
         gap *candidate = &layout->gaps[i];
         size_t room = candidate->end - candidate->begin;
-        if (room >= size && (!best || room < best->end - best->begin)) {
+        if ((layout->by_size ? room == size : room >= size) &&
+            (!best || room < best->end - best->begin)) {
             best = candidate;
         }
     }
@@ -39,7 +40,8 @@ tn_status tn_arena_take(tn_arena_layout *layout, size_t bytes, size_t *offset) {
         return TN_OK;
     }
     *offset = layout->size;
-    if (layout->gap_count > 0 && layout->gaps[layout->gap_count - 1].end == layout->size) {
+    if (!layout->by_size && layout->gap_count > 0 &&
+        layout->gaps[layout->gap_count - 1].end == layout->size) {
         *offset = layout->gaps[--layout->gap_count].begin;
     }
     if (size < bytes || !tn_size_add(*offset, size, &layout->size)) {
@@ -54,11 +56,11 @@ tn_status tn_arena_give_back(tn_arena_layout *layout, size_t bytes, size_t offse
     while (index > 0 && layout->gaps[index - 1].begin > offset) {
         index--;
     }
-    if (index < layout->gap_count && layout->gaps[index].begin == freed.end) {
+    if (!layout->by_size && index < layout->gap_count && layout->gaps[index].begin == freed.end) {
         freed.end = layout->gaps[index].end;
         remove_gap(layout, index);
     }
-    if (index > 0 && layout->gaps[index - 1].end == freed.begin) {
+    if (!layout->by_size && index > 0 && layout->gaps[index - 1].end == freed.begin) {
         layout->gaps[index - 1].end = freed.end;
         return TN_OK;
     }

@@ -7,6 +7,8 @@
 /* A zeroed one, with a region, is empty. */
 typedef struct tn_arena_layout {
     tn_region *region;
+    /* Memory is used again only for a block of the same size. */
+    bool by_size;
     struct tn_arena_gap *gaps; /* in order of offset */
     size_t gap_count;
     size_t gap_room;

@@ -15,6 +15,7 @@ typedef struct tn_buffer {
     bool unaligned;
     size_t outer; /* an index into tn_plan_request.outer, or TN_NONE if it is in an arena */
     const struct tn_draft *last_use;
+    bool live;
     size_t offset;
 } tn_buffer;
 

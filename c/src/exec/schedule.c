@@ -3,9 +3,12 @@
 #include "exec/arena_layout.h"
 #include "exec/planner.h"
 
+#define CACHED_BYTES ((size_t)32 << 20)
+#define MAX_IDLE_BLOCKS 128
+
 typedef struct scheduler {
     tn_plan *plan;
-    tn_arena_layout arenas[TN_ARENA_COUNT];
+    tn_draft **drafts; /* those that are needed, in order */
     size_t step_count;
     size_t pointer_count;
 } scheduler;
@@ -14,7 +17,11 @@ static size_t operand_count(const tn_draft *draft) {
     return draft->step.call.input_count + draft->step.call.output_count;
 }
 
-static tn_buffer *operand_buffer(const tn_draft *draft, size_t index) {
+/* The workspace comes after the operands. */
+static tn_buffer *operand_buffer(tn_draft *draft, size_t index) {
+    if (index == operand_count(draft)) {
+        return draft->workspace.bytes > 0 ? &draft->workspace : NULL;
+    }
     return draft->operands[index] ? draft->operands[index]->buffer : NULL;
 }
 
@@ -31,9 +38,10 @@ static void mark_uses(scheduler *s, tn_draft *draft) {
     if (!draft->needed) {
         return;
     }
+    *--s->drafts = draft;
     s->step_count++;
     s->pointer_count += operand_count(draft) + 1;
-    for (size_t i = 0; i < operand_count(draft); i++) {
+    for (size_t i = 0; i <= operand_count(draft); i++) {
         tn_buffer *buffer = operand_buffer(draft, i);
         if (buffer && !buffer->last_use) {
             buffer->last_use = draft;
@@ -41,19 +49,45 @@ static void mark_uses(scheduler *s, tn_draft *draft) {
     }
 }
 
-static tn_status take(scheduler *s, tn_buffer *buffer) {
-    if (!buffer || buffer->outer != TN_NONE) {
-        return TN_OK;
-    }
-    return tn_arena_take(&s->arenas[arena_of(buffer)], buffer->bytes, &buffer->offset);
+static bool is_in_arena(const tn_buffer *buffer) {
+    return buffer && buffer->outer == TN_NONE;
 }
 
-static tn_status give_back_if_done(scheduler *s, tn_buffer *buffer, const tn_draft *draft) {
-    if (!buffer || buffer->outer != TN_NONE || buffer->last_use != draft) {
-        return TN_OK;
+static tn_status place_buffers_of(tn_arena_layout *arenas, tn_draft *draft) {
+    size_t count = operand_count(draft);
+    for (size_t i = draft->step.call.input_count; i <= count; i++) {
+        tn_buffer *buffer = operand_buffer(draft, i);
+        if (is_in_arena(buffer)) {
+            buffer->live = true;
+            TN_TRY(tn_arena_take(&arenas[arena_of(buffer)], buffer->bytes, &buffer->offset));
+        }
     }
-    buffer->last_use = NULL;
-    return tn_arena_give_back(&s->arenas[arena_of(buffer)], buffer->bytes, buffer->offset);
+    for (size_t i = 0; i <= count; i++) {
+        tn_buffer *buffer = operand_buffer(draft, i);
+        if (is_in_arena(buffer) && buffer->last_use == draft && buffer->live) {
+            buffer->live = false;
+            TN_TRY(tn_arena_give_back(&arenas[arena_of(buffer)], buffer->bytes, buffer->offset));
+        }
+    }
+    return TN_OK;
+}
+
+/* Threads cut a tensor into the same shares in every step. So if memory is used again only for the
+ * same size, each thread rewrites what is in its own cache, and takes no lines from another's. That
+ * costs memory, and pays only while the caches hold it all. */
+static tn_status place_buffers(scheduler *s, tn_region *scratch, bool by_size) {
+    tn_arena_layout arenas[] = {{.region = scratch, .by_size = by_size}, {.region = scratch}};
+    for (size_t i = 0; i < s->step_count; i++) {
+        TN_TRY(place_buffers_of(arenas, s->drafts[i]));
+        if (by_size && (arenas[TN_HOST_ARENA].size > CACHED_BYTES ||
+                        arenas[TN_HOST_ARENA].gap_count > MAX_IDLE_BLOCKS)) {
+            return place_buffers(s, scratch, false);
+        }
+    }
+    for (size_t arena = 0; arena < TN_ARENA_COUNT; arena++) {
+        s->plan->arena_bytes[arena] = arenas[arena].size;
+    }
+    return TN_OK;
 }
 
 static void add_patch(tn_plan *plan, const tn_buffer *buffer, tn_patch patch) {
@@ -67,13 +101,11 @@ static void add_patch(tn_plan *plan, const tn_buffer *buffer, tn_patch patch) {
     }
 }
 
-static tn_status emit_step(scheduler *s, tn_draft *draft) {
-    tn_plan *plan = s->plan;
+static void emit_step(tn_plan *plan, tn_draft *draft) {
     tn_step *step = &plan->steps[plan->step_count++];
     *step = draft->step;
     for (size_t i = 0; i < operand_count(draft); i++) {
-        tn_buffer *buffer = operand_buffer(draft, i);
-        TN_TRY(i >= step->call.input_count ? take(s, buffer) : TN_OK);
+        const tn_buffer *buffer = operand_buffer(draft, i);
         if (buffer) {
             /* A step's output descriptors follow its inputs'. */
             tn_tensor_desc *desc = &step->call.inputs[i];
@@ -81,25 +113,21 @@ static tn_status emit_step(scheduler *s, tn_draft *draft) {
         }
     }
     if (draft->workspace.bytes > 0) {
-        draft->workspace.last_use = draft;
-        TN_TRY(take(s, &draft->workspace));
         add_patch(plan, &draft->workspace, (tn_patch){.pointer = &step->call.workspace});
-        TN_TRY(give_back_if_done(s, &draft->workspace, draft));
     }
-    for (size_t i = 0; i < operand_count(draft); i++) {
-        TN_TRY(give_back_if_done(s, operand_buffer(draft, i), draft));
-    }
-    return TN_OK;
 }
 
 tn_status tn_planner_schedule(tn_planner *planner) {
     tn_plan *plan = planner->plan;
-    scheduler s = {plan, {{.region = &planner->scratch}, {.region = &planner->scratch}}, 0, 0};
-    const tn_draft_list *lists[] = {&planner->uploads, &planner->steps};
-    for (size_t list = 2; list-- > 0;) {
-        for (size_t i = lists[list]->count; i-- > 0;) {
-            mark_uses(&s, lists[list]->items[i]);
-        }
+    size_t total = planner->uploads.count + planner->steps.count;
+    scheduler s = {plan, tn_region_allocate(&planner->scratch, total, sizeof(tn_draft *)), 0, 0};
+    if (!s.drafts) {
+        return TN_OUT_OF_MEMORY;
+    }
+    s.drafts += total;
+    for (size_t i = total; i-- > 0;) {
+        size_t uploads = planner->uploads.count;
+        mark_uses(&s, i < uploads ? planner->uploads.items[i] : planner->steps.items[i - uploads]);
     }
     plan->steps = tn_region_allocate(&plan->region, s.step_count, sizeof(tn_step));
     plan->arena_patches = tn_region_allocate(&plan->region, s.pointer_count, sizeof(tn_patch));
@@ -107,13 +135,9 @@ tn_status tn_planner_schedule(tn_planner *planner) {
     if (!plan->steps || !plan->arena_patches || !plan->outer_patches) {
         return TN_OUT_OF_MEMORY;
     }
-    for (size_t list = 0; list < 2; list++) {
-        for (size_t i = 0; i < lists[list]->count; i++) {
-            TN_TRY(lists[list]->items[i]->needed ? emit_step(&s, lists[list]->items[i]) : TN_OK);
-        }
-    }
-    for (size_t arena = 0; arena < TN_ARENA_COUNT; arena++) {
-        plan->arena_bytes[arena] = s.arenas[arena].size;
+    TN_TRY(place_buffers(&s, &planner->scratch, planner->target->threads.count > 1));
+    for (size_t i = 0; i < s.step_count; i++) {
+        emit_step(plan, s.drafts[i]);
     }
     return TN_OK;
 }
