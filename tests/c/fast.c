@@ -82,7 +82,7 @@ static void scale_column(const tn_tensor *matrix, int64_t column, float factor) 
 
 static void test_sizes(bool quantizes) {
     static const int64_t depths[] = {48, 63, 191, 192, 193, 385, 1000};
-    static const int64_t columns[] = {24, 31, 33, 64, 70, 100, 300};
+    static const int64_t columns[] = {32, 39, 33, 64, 70, 100, 300};
     for (size_t i = 0; i < 7; i++) {
         CHECK(check_product(random_product(depths[i], columns[i])) == quantizes);
     }
@@ -152,12 +152,12 @@ static void test_weights_that_stay_exact(void) {
 static void test_fused_convolution(void) {
     tn_graph *graph = new_graph(TEST_OPSET);
     tn_value *x = add_input(graph, "x", TN_F32, SHAPE(2, 20, 9, 9));
-    tn_value *z = add_input(graph, "z", TN_F32, SHAPE(2, 60, 5, 5));
+    tn_value *z = add_input(graph, "z", TN_F32, SHAPE(2, 70, 5, 5));
     test_node conv =
         NODE("Conv", ATTRIBUTES(INT("group", 2), INTS("strides", 2, 2), INTS("pads", 1, 1, 1, 1)));
     tn_value *y = add_node(graph, conv,
-                           VALUES(x, add_constant(graph, random_tensor(SHAPE(60, 10, 3, 3))),
-                                  add_constant(graph, random_tensor(SHAPE(60)))));
+                           VALUES(x, add_constant(graph, random_tensor(SHAPE(70, 10, 3, 3))),
+                                  add_constant(graph, random_tensor(SHAPE(70)))));
     add_output(graph, "y", OP(graph, "HardSwish", OP(graph, "Add", y, z)));
     test_tensors inputs = random_inputs(graph, 1);
     floats(inputs.at[0])[100] = NAN;

@@ -7,7 +7,9 @@ enum {
     B_BLOCK_WORDS = 24576,
     /* Less work than this, in multiplications, is not worth a task of its own. */
     MIN_TASK_WORK = 1 << 17,
-    TASKS_PER_THREAD = 8
+    TASKS_PER_THREAD = 8,
+    /* Multiplying this many rows hides the fetching of the weights. */
+    MIN_THREAD_ROWS = 32
 };
 
 /* Cuts the blocks finer until every thread has several. Threads take different rows where they
@@ -26,9 +28,10 @@ static void share_out(tn_blocking *plan, int64_t threads) {
     if (wanted <= 1) {
         return;
     }
-    if (p->rows >= p->columns) {
-        int64_t blocks = tn_max(plan->row_blocks, tn_ceil_div(wanted, plan->column_blocks));
-        plan->row_blocks = tn_min(plan->tiles, tn_round_up(blocks, threads));
+    if (p->rows >= threads * MIN_THREAD_ROWS && p->batch == 1) {
+        int64_t blocks = p->rows >= p->columns ? tn_ceil_div(wanted, plan->column_blocks) : 1;
+        plan->row_blocks =
+            tn_min(plan->tiles, tn_round_up(tn_max(plan->row_blocks, blocks), threads));
     }
     int64_t blocks = tn_max(plan->column_blocks, tn_ceil_div(wanted, plan->row_blocks));
     plan->column_blocks =
@@ -102,6 +105,7 @@ void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a
     tile.prefetch = (uintptr_t)(prefetches ? next_b : tile.b);
     tile.prefetch_step =
         prefetches ? (uintptr_t)tn_ceil_div(plan->panel_width * 4, tn_max(tiles, 2)) : 0;
+
     float *c = tile.c;
     const float *addend = tile.addend;
     for (int64_t i = 0, row = 0; i < tiles; i++) {

@@ -6,6 +6,9 @@
 #include "kernels/dispatch.h"
 #include "kernels/window.h"
 
+/* The outputs in a tile: as many as leave registers for a row of seven taps. */
+#define TN_DEPTHWISE_PIXELS 7
+
 typedef struct tn_depthwise {
     tn_window window; /* its first axis has size 1 */
     int64_t channels;
@@ -13,13 +16,15 @@ typedef struct tn_depthwise {
     const float *weights;  /* the channels of each tap in turn */
     const float *bias;     /* or null */
     const float *residual; /* laid out like y; or null */
+    const float *zeros;    /* a pixel's worth */
     float *y;
     tn_activation activation;
 } tn_depthwise;
 
 typedef struct tn_depthwise_kernels {
-    /* Computes output rows, counted through all the images. */
-    void (*rows)(const tn_depthwise *job, int64_t begin, int64_t end);
+    /* Computes output rows, counted through all the images. The scratch memory has
+     * TN_DEPTHWISE_PIXELS pointers per tap. */
+    void (*rows)(const tn_depthwise *job, int64_t begin, int64_t end, const float **scratch);
 } tn_depthwise_kernels;
 
 TN_DECLARE_KERNELS(depthwise)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define MIN_QUANTIZED_ROWS 48
-#define MIN_QUANTIZED_COLUMNS 24
+#define MIN_QUANTIZED_COLUMNS 32
 #define MAX_PANEL_WIDTH 64
 
 /* The largest weight of a column that is not all zeros lies between these. */

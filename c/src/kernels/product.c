@@ -5,8 +5,8 @@
 #include "kernels/blocking.h"
 
 enum {
-    /* A tile's rows of a stay in the L1 cache at this depth. */
-    MAX_DEPTH = 768,
+    /* At this depth a tile's rows of a fit the L1 cache. */
+    MAX_DEPTH = 1024,
     A_BLOCK_FLOATS = 262144,
     MIN_BLOCK_TILES = 16
 };

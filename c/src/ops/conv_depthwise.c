@@ -1,4 +1,5 @@
 /* Convolution with one filter per channel, in one or two dimensions. */
+#include "base/checked.h"
 #include "kernels/depthwise.h"
 #include "ops/conv_algorithms.h"
 
@@ -10,6 +11,12 @@ bool tn_conv_depthwise_usable(const tn_call *call) {
     int64_t groups = ((const tn_conv_params *)call->params)->group;
     return w->dtype == TN_F32 && w->rank <= 4 && groups > 1 && w->shape[0] == groups &&
            w->shape[1] == 1;
+}
+
+/* A thread's pointers, on cache lines of their own. */
+static size_t scratch_pointers(const tn_depthwise *job) {
+    return (size_t)tn_round_up(TN_DEPTHWISE_PIXELS * job->window.kernel[1] * job->window.kernel[2],
+                               16);
 }
 
 tn_status tn_conv_depthwise_prepare(tn_call *call) {
@@ -27,12 +34,16 @@ tn_status tn_conv_depthwise_prepare(tn_call *call) {
     for (int axis = 1; axis < w->rank; axis++) {
         w->strides[axis] = job->channels * tn_desc_extent(w, axis + 1, w->rank);
     }
-    return TN_OK;
+    call->workspace_size = call->threads->count * scratch_pointers(job) * sizeof(float *);
+    job->zeros = tn_region_allocate(call->region, (size_t)job->channels, sizeof(float));
+    return job->zeros ? TN_OK : TN_OUT_OF_MEMORY;
 }
 
-static void run_rows(void *job, int64_t begin, int64_t end, size_t thread) {
-    (void)thread;
-    tn_select_depthwise_kernels()->rows(job, begin, end);
+static void run_rows(void *argument, int64_t begin, int64_t end, size_t thread) {
+    const tn_call *call = argument;
+    const float **scratch =
+        (const float **)call->workspace + thread * scratch_pointers(call->state);
+    tn_select_depthwise_kernels()->rows(call->state, begin, end, scratch);
 }
 
 tn_status tn_conv_depthwise_run(const tn_call *call) {
@@ -44,6 +55,6 @@ tn_status tn_conv_depthwise_run(const tn_call *call) {
     job->y = call->outputs[0].data;
     tn_parallel_ranges(call->threads, call->outputs[0].shape[0] * job->window.output[1],
                        GRAIN / tn_desc_count(&call->inputs[1]) / job->window.output[2], run_rows,
-                       job);
+                       (void *)call);
     return TN_OK;
 }

@@ -8,6 +8,10 @@
 
 #define MIN_CHANNELS 16
 #define TAPS 9
+/* In tiles. */
+#define MIN_CHUNK 24
+#define MAX_CHUNK 96
+#define MIN_THREAD_TILES 16
 /* Filters are transformed in pieces of this many input channels. */
 #define FILTER_ROWS 8
 #define MAX_PANEL_WIDTH 64
@@ -126,9 +130,9 @@ static void cut_into_chunks(const tn_call *call, winograd_state *state) {
     const int64_t *filter = call->inputs[1].shape;
     int64_t threads = (int64_t)call->threads->count;
     /* The larger the filters, the further away they are, and the more tiles must share a pass. */
-    int64_t chunk = tn_min(96, tn_max(24, filter[0] * filter[1] / 256));
+    int64_t chunk = tn_min(MAX_CHUNK, tn_max(MIN_CHUNK, filter[0] * filter[1] / 256));
     state->chunks = tn_ceil_div(state->tiles, chunk);
-    state->chunk_per_thread = state->chunks >= 2 * threads;
+    state->chunk_per_thread = threads > 1 && state->tiles >= MIN_THREAD_TILES * threads;
     if (state->chunk_per_thread) {
         state->chunks = tn_round_up(state->chunks, threads);
     }

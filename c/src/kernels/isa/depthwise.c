@@ -3,144 +3,177 @@
 #include "base/checked.h"
 #include "kernels/isa/activate.h"
 
-/* A tile holds this many sums, enough to hide the latency of an FMA: several pixels where the whole
- * window is inside the image, so that they share the weights, or else more channels of one. */
-#define SUMS 8
-#define PIXELS 4
+#define PIXELS TN_DEPTHWISE_PIXELS
+#define MAX_SHARED_WIDTH 7
 
-/* The taps of one output pixel that are inside the image, and how to reach the next pixel. */
-typedef struct patch {
-    const float *x;
-    const float *weights;
+/* A few neighbours in one output row. */
+typedef struct tile {
+    const float *const *pixels; /* what they read, `span` for each row of the window */
+    int64_t span;
     int64_t rows;
-    int64_t columns;
-    int64_t x_row_step;
-    int64_t x_column_step;
-    int64_t x_pixel_step;
-    int64_t weights_row_step;
+    const float *weights; /* of the first of those rows */
     int64_t y_offset;
-} patch;
-
-TN_ALWAYS_INLINE void tile(const tn_depthwise *job, const patch *p, int64_t channel, int pixels,
-                           int vectors, int64_t lanes) {
-    const int64_t channels = job->channels;
-    tn_vf sums[SUMS];
-#pragma GCC unroll 8
-    for (int i = 0; i < pixels * vectors; i++) {
-        int64_t at = channel + (int64_t)(i % vectors) * TN_LANES;
-        sums[i] = job->bias ? tn_vf_load_lanes(job->bias + at, lanes) : tn_vf_zero();
-    }
-    for (int64_t row = 0; row < p->rows; row++) {
-        int64_t x_at = row * p->x_row_step + channel;
-        int64_t weights_at = row * p->weights_row_step + channel;
-        for (int64_t column = 0; column < p->columns; column++) {
-#pragma GCC unroll 8
-            for (int64_t v = 0; v < vectors; v++) {
-                tn_vf weight = tn_vf_load_lanes(p->weights + weights_at + v * TN_LANES, lanes);
-#pragma GCC unroll 4
-                for (int64_t pixel = 0; pixel < pixels; pixel++) {
-                    tn_vf x = tn_vf_load_lanes(p->x + x_at + pixel * p->x_pixel_step + v * TN_LANES,
-                                               lanes);
-                    sums[pixel * vectors + v] = tn_vf_fma(x, weight, sums[pixel * vectors + v]);
-                }
-            }
-            x_at += p->x_column_step;
-            weights_at += channels;
-        }
-    }
-    const float *residual = job->residual;
-    float *y = job->y;
-    const tn_activation activation = job->activation;
-    const int64_t first = p->y_offset + channel;
-#pragma GCC unroll 8
-    for (int i = 0; i < pixels * vectors; i++) {
-        int64_t at = first + i / vectors * channels + (int64_t)(i % vectors) * TN_LANES;
-        tn_vf sum = residual ? tn_vf_add(sums[i], tn_vf_load_lanes(residual + at, lanes)) : sums[i];
-        if (activation.kind == TN_ACTIVATION_CLIP) {
-            sum = tn_vf_clamp(sum, activation.alpha, activation.beta);
-        }
-        if (lanes == TN_LANES) {
-            tn_vf_store(y + at, sum);
-        } else {
-            tn_vf_store_partial(y + at, sum, lanes);
-        }
-    }
-}
-
-TN_ALWAYS_INLINE void all_channels(const tn_depthwise *job, const patch *p, int pixels) {
-    const int vectors = SUMS / pixels;
-    int64_t channel = 0;
-    for (; channel + (int64_t)vectors * TN_LANES <= job->channels; channel += vectors * TN_LANES) {
-        tile(job, p, channel, pixels, vectors, TN_LANES);
-    }
-    for (; vectors > 2 && channel + 2 * (int64_t)TN_LANES <= job->channels;
-         channel += 2 * TN_LANES) {
-        tile(job, p, channel, pixels, 2, TN_LANES);
-    }
-    for (; channel < job->channels; channel += TN_LANES) {
-        tile(job, p, channel, pixels, 1, tn_min(TN_LANES, job->channels - channel));
-    }
-}
-
-typedef struct taps {
-    int64_t first;
     int64_t count;
-    int64_t input; /* the position that the first reads */
-} taps;
+} tile;
 
-static inline taps taps_inside(const tn_window *window, int axis, int64_t position) {
-    int64_t start = position * window->strides[axis] - window->pads_begin[axis];
-    int64_t dilation = window->dilations[axis];
-    int64_t room = window->input[axis] - start;
-    int64_t first = tn_max(0, -start);
-    int64_t end = tn_max(0, room);
-    if (dilation != 1) {
-        first = tn_ceil_div(first, dilation);
-        end = tn_ceil_div(end, dilation);
+/* With a constant width and stride, each input vector is loaded once for all the windows over it.
+ */
+TN_ALWAYS_INLINE void add_shared_row(tn_vf *sums, const float *const *pixels, const float *weights,
+                                     int64_t channels, int64_t channel, int64_t lanes, int width,
+                                     int stride) {
+    tn_vf taps[MAX_SHARED_WIDTH];
+#pragma GCC unroll 7
+    for (int tap = 0; tap < width; tap++) {
+        taps[tap] = tn_vf_load_lanes(weights + tap * channels, lanes);
     }
-    end = tn_min(end, window->kernel[axis]);
-    return first < end ? (taps){first, end - first, start + first * dilation} : (taps){0, 0, 0};
-}
-
-static void one_row(const tn_depthwise *job, int64_t index) {
-    const tn_window *window = &job->window;
-    const int64_t channels = job->channels;
-    const int64_t width = window->output[2];
-    const int64_t kernel_width = window->kernel[2];
-    const int64_t x_row = window->input[2] * channels;
-    taps vertical = taps_inside(window, 1, index % window->output[1]);
-    const float *x =
-        job->x + (index / window->output[1] * window->input[1] + vertical.input) * x_row;
-    /* A step that is never taken may be too large to multiply. */
-    patch p = {.rows = vertical.count,
-               .x_row_step = tn_min(window->dilations[1], window->input[1]) * x_row,
-               .x_column_step = tn_min(window->dilations[2], window->input[2]) * channels,
-               .x_pixel_step = tn_min(window->strides[2], window->input[2]) * channels,
-               .weights_row_step = kernel_width * channels};
-    for (int64_t column = 0; column < width;) {
-        taps horizontal = taps_inside(window, 2, column);
-        bool several = horizontal.count == kernel_width && column + PIXELS <= width &&
-                       taps_inside(window, 2, column + PIXELS - 1).count == kernel_width;
-        p.x = x + horizontal.input * channels;
-        p.weights = job->weights + (vertical.first * kernel_width + horizontal.first) * channels;
-        p.columns = horizontal.count;
-        p.y_offset = (index * width + column) * channels;
-        if (several) {
-            all_channels(job, &p, PIXELS);
-        } else {
-            all_channels(job, &p, 1);
+#pragma GCC unroll 20
+    for (int column = 0; column < (PIXELS - 1) * stride + width; column++) {
+        tn_vf x = tn_vf_load_lanes(pixels[column] + channel, lanes);
+#pragma GCC unroll 7
+        for (int pixel = 0; pixel < PIXELS; pixel++) {
+            int tap = column - pixel * stride;
+            if (tap >= 0 && tap < width) {
+                sums[pixel] = tn_vf_fma(x, taps[tap], sums[pixel]);
+            }
         }
-        column += several ? PIXELS : 1;
-    }
-    if (tn_activation_is_costly(job->activation)) {
-        float *y = job->y + index * width * channels;
-        tn_activate_rows(job->activation, y, y, 1, width * channels, 0);
     }
 }
 
-static void rows(const tn_depthwise *job, int64_t begin, int64_t end) {
+TN_ALWAYS_INLINE void add_row(tn_vf *sums, const float *const *pixels, const float *weights,
+                              int64_t channels, int64_t channel, int64_t lanes, int64_t width) {
+    for (int64_t tap = 0; tap < width; tap++) {
+        tn_vf weight = tn_vf_load_lanes(weights + tap * channels, lanes);
+#pragma GCC unroll 7
+        for (int pixel = 0; pixel < PIXELS; pixel++) {
+            tn_vf x = tn_vf_load_lanes(pixels[pixel * width + tap] + channel, lanes);
+            sums[pixel] = tn_vf_fma(x, weight, sums[pixel]);
+        }
+    }
+}
+
+/* A width of 0 stands for any, with no sharing. */
+TN_ALWAYS_INLINE void one_vector(const tn_depthwise *job, tile t, int64_t channel, int64_t lanes,
+                                 int width, int stride) {
+    const int64_t channels = job->channels;
+    tn_vf sums[PIXELS];
+    tn_vf bias = job->bias ? tn_vf_load_lanes(job->bias + channel, lanes) : tn_vf_zero();
+#pragma GCC unroll 7
+    for (int pixel = 0; pixel < PIXELS; pixel++) {
+        sums[pixel] = bias;
+    }
+    for (int64_t row = 0; row < t.rows; row++) {
+        const float *weights = t.weights + row * job->window.kernel[2] * channels + channel;
+        if (width) {
+            add_shared_row(sums, t.pixels + row * t.span, weights, channels, channel, lanes, width,
+                           stride);
+        } else {
+            add_row(sums, t.pixels + row * t.span, weights, channels, channel, lanes,
+                    job->window.kernel[2]);
+        }
+    }
+    const int64_t first = t.y_offset + channel;
+    if (job->residual) {
+#pragma GCC unroll 7
+        for (int pixel = 0; pixel < PIXELS; pixel++) {
+            const float *residual = job->residual + first + tn_min(pixel, t.count - 1) * channels;
+            sums[pixel] = tn_vf_add(sums[pixel], tn_vf_load_lanes(residual, lanes));
+        }
+    }
+    if (job->activation.kind == TN_ACTIVATION_CLIP) {
+#pragma GCC unroll 7
+        for (int pixel = 0; pixel < PIXELS; pixel++) {
+            sums[pixel] = tn_vf_clamp(sums[pixel], job->activation.alpha, job->activation.beta);
+        }
+    }
+#pragma GCC unroll 7
+    for (int pixel = 0; pixel < PIXELS; pixel++) {
+        if (__builtin_expect(pixel < t.count, 1)) {
+            tn_vf_store_partial(job->y + first + pixel * channels, sums[pixel], lanes);
+        }
+    }
+}
+
+TN_ALWAYS_INLINE void all_channels(const tn_depthwise *given, tile t, int width, int stride) {
+    const tn_depthwise job = *given; /* which the stores then cannot change */
+    int64_t channel = 0;
+    for (; channel + TN_LANES <= job.channels; channel += TN_LANES) {
+        one_vector(&job, t, channel, TN_LANES, width, stride);
+    }
+    if (channel < job.channels) {
+        one_vector(&job, t, channel, (job.channels - channel) % TN_LANES, width, stride);
+    }
+}
+
+typedef void (*tile_function)(const tn_depthwise *job, const tile *t);
+
+#define DEFINE_TILE(width, stride)                                                                 \
+    static void tile_##width##_##stride(const tn_depthwise *job, const tile *t) {                  \
+        all_channels(job, *t, width, stride);                                                      \
+    }
+
+DEFINE_TILE(0, 0)
+DEFINE_TILE(3, 1)
+DEFINE_TILE(3, 2)
+DEFINE_TILE(5, 1)
+DEFINE_TILE(5, 2)
+DEFINE_TILE(7, 1)
+
+static tile_function shared_tile(const tn_window *window) {
+    static const tile_function functions[MAX_SHARED_WIDTH + 1][3] = {
+        [3] = {NULL, tile_3_1, tile_3_2}, [5] = {NULL, tile_5_1, tile_5_2}, [7] = {NULL, tile_7_1}};
+    bool listed = window->dilations[2] == 1 && window->kernel[2] <= MAX_SHARED_WIDTH &&
+                  window->strides[2] <= 2;
+    return listed ? functions[window->kernel[2]][window->strides[2]] : NULL;
+}
+
+/* Lists the pixels of one input row that a tile reads, with `zeros` for the padding. */
+static void list_pixels(const tn_depthwise *job, const float *row, int64_t left, bool shared,
+                        int64_t span, const float **pixels) {
+    const tn_window *window = &job->window;
+    const int64_t width = window->kernel[2];
+    for (int64_t i = 0; i < span; i++) {
+        int64_t column =
+            left + (shared ? i : i / width * window->strides[2] + i % width * window->dilations[2]);
+        pixels[i] =
+            column >= 0 && column < window->input[2] ? row + column * job->channels : job->zeros;
+    }
+}
+
+static void one_row(const tn_depthwise *job, int64_t index, const float **pixels) {
+    const tn_window *window = &job->window;
+    const int64_t width = window->output[2];
+    const int64_t dilation = window->dilations[1];
+    int64_t image = index / window->output[1];
+    int64_t top = index % window->output[1] * window->strides[1] - window->pads_begin[1];
+    int64_t first = tn_min(tn_ceil_div(tn_max(0, -top), dilation), window->kernel[1]);
+    int64_t end =
+        tn_min(tn_ceil_div(tn_max(0, window->input[1] - top), dilation), window->kernel[1]);
+    tile_function shared = shared_tile(window);
+    tile t = {.pixels = pixels,
+              .span = shared ? (PIXELS - 1) * window->strides[2] + window->kernel[2]
+                             : PIXELS * window->kernel[2],
+              .rows = end - first,
+              .weights = job->weights + first * window->kernel[2] * job->channels};
+    for (int64_t column = 0; column < width; column += PIXELS) {
+        for (int64_t row = 0; row < t.rows; row++) {
+            int64_t at = image * window->input[1] + top + (first + row) * dilation;
+            list_pixels(job, job->x + at * window->input[2] * job->channels,
+                        column * window->strides[2] - window->pads_begin[2], shared, t.span,
+                        pixels + row * t.span);
+        }
+        t.y_offset = (index * width + column) * job->channels;
+        t.count = tn_min(PIXELS, width - column);
+        (shared ? shared : tile_0_0)(job, &t);
+        if (tn_activation_is_costly(job->activation)) {
+            float *y = job->y + t.y_offset;
+            tn_activate_rows(job->activation, y, y, 1, t.count * job->channels, 0);
+        }
+    }
+}
+
+static void rows(const tn_depthwise *job, int64_t begin, int64_t end, const float **scratch) {
     for (int64_t index = begin; index < end; index++) {
-        one_row(job, index);
+        one_row(job, index, scratch);
     }
 }
 

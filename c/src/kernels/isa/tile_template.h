@@ -149,7 +149,7 @@ __attribute__((noinline)) static void activate(const tn_tile *tile, int rows) {
     tn_activate_rows(tile->activation, tile->c, tile->c, rows, tile->columns, tile->c_stride);
 }
 
-TN_ALWAYS_INLINE void multiply_rows(const tn_tile *tile, int rows) {
+TN_ALWAYS_INLINE void multiply_rows(const tn_tile *restrict tile, int rows) {
     int64_t column = 0;
     for (; column + PANEL_WIDTH <= tile->columns; column += PANEL_WIDTH) {
         multiply_panel(tile, column, (extent){rows, VECTORS, TN_LANES, false});
