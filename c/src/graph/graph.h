@@ -187,6 +187,9 @@ tn_status tn_op_check_attributes(const tn_op *op, int opset, const tn_node_info 
 /* Copies checked attributes into the node. */
 tn_status tn_node_copy_attributes(tn_graph *graph, tn_node *node, const tn_node_info *info);
 
+/* tn_desc_check_shape for a descriptor whose rank or sizes may be TN_UNKNOWN. */
+tn_status tn_desc_check_partial(const tn_tensor_desc *desc);
+
 /* Attributes, whose types have been checked. The first gives null for an absent one. */
 const tn_attribute *tn_node_attribute(const tn_node *node, const char *name);
 int64_t tn_node_int(const tn_node *node, const char *name, int64_t fallback);

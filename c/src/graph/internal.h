@@ -19,9 +19,6 @@ tn_status tn_graph_enter_values(tn_graph *graph, tn_value *const *values, size_t
 /* Fails unless the value belongs to the graph or to one around it. */
 tn_status tn_graph_check_visible(const tn_graph *graph, const tn_value *value);
 
-/* tn_desc_check_shape for a descriptor whose rank or sizes may be TN_UNKNOWN. */
-tn_status tn_desc_check_partial(const tn_tensor_desc *desc);
-
 /* tn_node_infer for a node with no parts, without the prefix on its error. */
 tn_status tn_node_infer_outputs(tn_node *node);
 

@@ -25,11 +25,6 @@ void tn_fill(const tn_threads *threads, const tn_tensor_desc *y, const void *val
     tn_relayout(threads, y, &repeated);
 }
 
-static void reverse(tn_tensor_desc *desc, int axis) {
-    desc->data = tn_desc_element(desc, (desc->shape[axis] - 1) * desc->strides[axis]);
-    desc->strides[axis] = -desc->strides[axis];
-}
-
 /* What comes after the end of one axis of `filled`, for `width` positions or as far as `filled`
  * can tell. In that case it adds a whole number of periods, so the next call may go on from it. */
 static tn_tensor_desc continuation(const padding *job, tn_tensor_desc filled, int axis,
@@ -43,7 +38,7 @@ static tn_tensor_desc continuation(const padding *job, tn_tensor_desc filled, in
         tn_desc_narrow(&filled, axis, size - 1, width);
         filled.strides[axis] = 0;
     } else if (job->border == TN_BORDER_REFLECT) {
-        reverse(&filled, axis);
+        tn_desc_reverse(&filled, axis);
         tn_desc_narrow(&filled, axis, 1, tn_min(width, size - 1));
     } else {
         filled.shape[axis] = tn_min(width, size);
@@ -59,8 +54,8 @@ static void extend(const padding *job, tn_tensor_desc filled, int axis, int64_t 
         tn_desc_narrow(&to, axis, filled.shape[axis], from.shape[axis]);
         if (to.strides[axis] < 0) {
             /* Writing forwards lets the copy move whole runs. */
-            reverse(&to, axis);
-            reverse(&from, axis);
+            tn_desc_reverse(&to, axis);
+            tn_desc_reverse(&from, axis);
         }
         tn_relayout(job->threads, &to, &from);
         filled.shape[axis] += to.shape[axis];
@@ -79,7 +74,7 @@ void tn_pad(const tn_threads *threads, const tn_tensor_desc *y, const tn_tensor_
     for (int axis = y->rank - 1; axis >= 0; axis--) {
         extend(&job, filled, axis, y->shape[axis] - before[axis] - x->shape[axis]);
         tn_tensor_desc mirrored = filled;
-        reverse(&mirrored, axis);
+        tn_desc_reverse(&mirrored, axis);
         extend(&job, mirrored, axis, before[axis]);
         tn_desc_narrow(&filled, axis, -before[axis], y->shape[axis]);
     }

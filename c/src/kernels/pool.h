@@ -29,6 +29,25 @@ static inline tn_taps tn_window_taps(const tn_window *window, int axis, int64_t 
                      : (tn_taps){0, 0, padded};
 }
 
+/* The same on each axis, for an output position that is counted in row-major order. */
+static inline void tn_window_all_taps(const tn_window *window, int64_t position,
+                                      tn_taps taps[TN_WINDOW_RANK]) {
+    for (int axis = TN_WINDOW_RANK - 1; axis >= 0; axis--) {
+        taps[axis] = tn_window_taps(window, axis, position % window->output[axis]);
+        position /= window->output[axis];
+    }
+}
+
+/* The input position of one of those taps, both counted in row-major order, and its coordinates. */
+static inline int64_t tn_taps_source(const tn_window *window, const tn_taps taps[TN_WINDOW_RANK],
+                                     int64_t tap, int64_t at[TN_WINDOW_RANK]) {
+    for (int axis = TN_WINDOW_RANK - 1; axis >= 0; axis--) {
+        at[axis] = taps[axis].first + tap % taps[axis].count * window->dilations[axis];
+        tap /= taps[axis].count;
+    }
+    return (at[0] * window->input[1] + at[1]) * window->input[2] + at[2];
+}
+
 /* What an average divides by; never zero. */
 static inline double tn_taps_divisor(const tn_taps taps[TN_WINDOW_RANK], bool with_padding) {
     double count = 1;

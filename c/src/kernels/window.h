@@ -17,6 +17,10 @@ typedef struct tn_window {
     int64_t pads_end[TN_WINDOW_RANK];
 } tn_window;
 
+static inline int64_t tn_window_volume(const int64_t sizes[TN_WINDOW_RANK]) {
+    return sizes[0] * sizes[1] * sizes[2];
+}
+
 /* The input position that a tap of the window at an output position reads, or -1 in the padding.
  * All three are counted in row-major order. */
 static inline int64_t tn_window_source(const tn_window *window, int64_t position, int64_t tap) {

@@ -159,6 +159,19 @@ tn_status tn_require_broadcast(const tn_tensor_desc *from, const tn_tensor_desc 
     return TN_OK;
 }
 
+tn_status tn_require_shape(const char *name, const tn_tensor_desc *given,
+                           const tn_tensor_desc *expected) {
+    tn_tensor_desc like = *expected;
+    like.dtype = given->dtype;
+    bool differ = given->rank != like.rank;
+    for (int axis = 0; !differ && axis < like.rank; axis++) {
+        differ = tn_sizes_differ(given->shape[axis], like.shape[axis]);
+    }
+    return differ ? TN_FAIL(TN_SHAPE_MISMATCH, "%s is %s; expected %s", name,
+                            tn_desc_format(given).text, tn_desc_format(&like).text)
+                  : TN_OK;
+}
+
 tn_status tn_normalize_axis(int64_t axis, int rank, int *normalized) {
     if (axis < -rank || axis >= rank) {
         tn_error_set("axis %" PRId64 " is out of range for rank %d", axis, rank);

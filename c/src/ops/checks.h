@@ -70,6 +70,10 @@ tn_status tn_infer_broadcast_shape(tn_call *call);
 /* Fails if `from` is sure not to broadcast to the shape of `to`. */
 tn_status tn_require_broadcast(const tn_tensor_desc *from, const tn_tensor_desc *to);
 
+/* Fails if `given`, which the message calls `name`, is sure not to have the shape of `expected`. */
+tn_status tn_require_shape(const char *name, const tn_tensor_desc *given,
+                           const tn_tensor_desc *expected);
+
 /* Turns an axis in [-rank, rank) into one in [0, rank). */
 tn_status tn_normalize_axis(int64_t axis, int rank, int *normalized);
 

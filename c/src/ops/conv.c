@@ -1,133 +1,104 @@
-/* Conv and FusedConv: their attributes, types and shapes, and the reference algorithm. */
+/* The family of convolutions: its attributes, types, lists of algorithms and descriptors. */
 #include "ops/checks.h"
 #include "ops/conv_algorithms.h"
 #include "ops/reference.h"
 #include "ops/registry.h"
 
+#include <math.h>
+
+static tn_status read_activation(const tn_node *node, tn_activation *activation) {
+    static const struct {
+        const char *name;
+        tn_activation activation;
+    } known[] = {{"identity", {TN_ACTIVATION_IDENTITY, 0, 0}},
+                 {"relu", {TN_ACTIVATION_CLIP, 0, INFINITY}},
+                 {"sigmoid", {TN_ACTIVATION_SIGMOID, 0, 0}},
+                 {"hswish", {TN_ACTIVATION_HARD_SWISH, 1.0F / 6, 0.5F}}};
+    const char *name = tn_node_string(node, "activation", "identity");
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        if (strcmp(name, known[i].name) == 0) {
+            *activation = known[i].activation;
+            return TN_OK;
+        }
+    }
+    return TN_FAIL(TN_INVALID_MODEL,
+                   "'activation' is '%s'; expected identity, relu, sigmoid or hswish", name);
+}
+
+static tn_status read_scale(const tn_node *node, const char *name, float *scale) {
+    *scale = tn_node_float(node, name, 1.0F);
+    return *scale > 0 && isfinite(*scale)
+               ? TN_OK
+               : TN_FAIL(TN_INVALID_MODEL, "'%s' is %g; expected a positive, finite number", name,
+                         (double)*scale);
+}
+
+/* An operator's data is the parameters that no attribute changes. */
 static tn_status parse(const tn_node *node, void *params) {
     tn_conv_params *conv = params;
-    conv->group = tn_node_int(node, "group", 1);
-    if (conv->group < 1) {
+    *conv = *(const tn_conv_params *)node->op->data;
+    conv->group = tn_node_int(node, "group", conv->sharing != TN_FILTER_PER_TILE);
+    if (conv->group < 1 && tn_node_attribute(node, "group")) {
         return TN_FAIL(TN_INVALID_MODEL, "'group' is %lld; expected 1 or more",
                        (long long)conv->group);
     }
+    int64_t flip = tn_node_int(node, "flip", 0);
+    if (flip != 0 && flip != 1) {
+        return TN_FAIL(TN_INVALID_MODEL, "'flip' is %lld; expected 0 or 1", (long long)flip);
+    }
+    conv->flip = flip;
+    conv->output_padding = tn_node_attribute(node, "output_padding");
+    conv->output_shape = tn_node_attribute(node, "output_shape");
+    TN_TRY(read_activation(node, &conv->activation));
+    TN_TRY(read_scale(node, "x_scale", &conv->scales.x));
+    TN_TRY(read_scale(node, "w_scale", &conv->scales.w));
+    TN_TRY(read_scale(node, "z_scale", &conv->scales.z));
+    TN_TRY(read_scale(node, "y_scale", &conv->scales.y));
     return tn_window_parse(node, &conv->window);
 }
 
 static tn_status infer_types(tn_call *call) {
-    TN_TRY(tn_require_type(call, 0, TN_FLOAT_TYPES));
+    bool takes_shape = call->node->op->shape_inputs != 0;
     call->outputs[0].dtype = call->inputs[0].dtype;
-    return tn_require_same_type(call, 0, TN_VARIADIC);
+    TN_TRY(tn_require_type(call, 0, TN_FLOAT_TYPES));
+    TN_TRY(takes_shape ? tn_require_type(call, TN_CONV_SHAPE, TN_TYPE(TN_I64)) : TN_OK);
+    return tn_require_same_type(call, 0, takes_shape ? TN_CONV_SHAPE : TN_VARIADIC);
 }
 
-static tn_status check_channels(const tn_call *call) {
-    int64_t group = ((const tn_conv_params *)call->params)->group;
-    int64_t channels = call->inputs[0].shape[1];
-    const int64_t *filter = call->inputs[1].shape;
-    if (filter[0] != TN_UNKNOWN && filter[0] % group != 0) {
-        return TN_FAIL(TN_SHAPE_MISMATCH, "%lld output channels do not divide into %lld groups",
-                       (long long)filter[0], (long long)group);
+static tn_status infer_biased_types(tn_call *call) {
+    TN_TRY(tn_require_type(call, 0, TN_FLOAT_TYPES | TN_TYPE(TN_I8)));
+    if (call->inputs[0].dtype != TN_I8) {
+        const tn_conv_scales *scales = &((const tn_conv_params *)call->params)->scales;
+        if (scales->x != 1 || scales->w != 1 || scales->z != 1 || scales->y != 1) {
+            return TN_FAIL(TN_TYPE_MISMATCH, "it has scales, but float inputs; expected i8");
+        }
+        return infer_types(call);
     }
-    if (channels != TN_UNKNOWN &&
-        (channels % group != 0 || tn_sizes_differ(channels / group, filter[1]))) {
-        return TN_FAIL(TN_SHAPE_MISMATCH,
-                       "the input has %lld channels, but the filter expects %lld groups of %lld",
-                       (long long)channels, (long long)group, (long long)filter[1]);
-    }
-    TN_TRY(tn_require_rank(call, TN_CONV_BIAS, 1, 1));
-    if (tn_call_has_input(call, TN_CONV_BIAS) &&
-        tn_sizes_differ(call->inputs[TN_CONV_BIAS].shape[0], filter[0])) {
-        return TN_FAIL(TN_SHAPE_MISMATCH, "the bias has %lld elements; expected %lld",
-                       (long long)call->inputs[TN_CONV_BIAS].shape[0], (long long)filter[0]);
-    }
-    return TN_OK;
-}
-
-static tn_status output_shape(const tn_call *call, tn_tensor_desc *y) {
-    const tn_conv_params *params = call->params;
-    const tn_tensor_desc *x = &call->inputs[0];
-    const tn_tensor_desc *w = &call->inputs[1];
-    tn_window window;
-    TN_TRY(tn_require_rank(call, 1, x->rank, x->rank));
-    TN_TRY(tn_window_resolve(&params->window, x, w->shape + 2, &window));
-    TN_TRY(check_channels(call));
-    tn_window_output_shape(&window, x, w->shape[0], y);
-    return TN_OK;
-}
-
-static tn_status infer_shapes(tn_call *call) {
-    return output_shape(call, &call->outputs[0]);
+    call->outputs[0].dtype = TN_I8;
+    TN_TRY(tn_require_type(call, 1, TN_TYPE(TN_I8)));
+    TN_TRY(tn_require_type(call, TN_CONV_BIAS, TN_TYPE(TN_I32)));
+    return tn_require_type(call, TN_CONV_RESIDUAL, TN_TYPE(TN_I8));
 }
 
 static bool accepts(const tn_call *call) {
     tn_tensor_desc y = call->inputs[0];
-    return !tn_call_has_input(call, TN_CONV_RESIDUAL) ||
-           (output_shape(call, &y) == TN_OK &&
-            tn_desc_same_shape(&call->inputs[TN_CONV_RESIDUAL], &y));
+    tn_call trial = *call;
+    trial.outputs = &y;
+    return !tn_call_has_input(call, TN_CONV_RESIDUAL) || tn_conv_infer_shapes(&trial) == TN_OK;
 }
 
-tn_window tn_conv_window(const tn_call *call) {
-    const tn_conv_params *params = call->params;
-    tn_window window = {0};
-    (void)tn_window_resolve(&params->window, &call->inputs[0], call->inputs[1].shape + 2, &window);
-    return window;
-}
-
-void tn_conv_require_layouts(tn_call *call) {
-    tn_desc_set_channels_last(&call->outputs[0]);
-    if (tn_call_has_input(call, TN_CONV_BIAS)) {
-        tn_desc_set_contiguous(&call->inputs[TN_CONV_BIAS]);
-    }
-    if (tn_call_has_input(call, TN_CONV_RESIDUAL)) {
-        tn_desc_set_channels_last(&call->inputs[TN_CONV_RESIDUAL]);
-    }
-}
-
-static int64_t volume(const int64_t *sizes) {
-    return sizes[0] * sizes[1] * sizes[2];
-}
-
-/* The sum over one input channel's plane `x` and its filter `w`, for one output position. */
-static double window_sum(const tn_window *window, const double *x, const double *w,
-                         int64_t position) {
-    double sum = 0;
-    for (int64_t tap = 0; tap < volume(window->kernel); tap++) {
-        int64_t offset = tn_window_source(window, position, tap);
-        sum += offset >= 0 ? x[offset] * w[tap] : 0;
-    }
-    return sum;
-}
-
-static tn_status run_naive(const tn_call *call) {
-    tn_widened wide;
-    tn_reference_widen(call, &wide);
-    tn_window window = tn_conv_window(call);
-    const double *x = wide.inputs[0].data;
-    const double *w = wide.inputs[1].data;
-    const double *bias = wide.inputs[TN_CONV_BIAS].data;
-    double *y = wide.output.data;
-    int64_t groups = ((const tn_conv_params *)call->params)->group;
-    int64_t filters = wide.inputs[1].shape[0];
-    int64_t depth = wide.inputs[1].shape[1];
-    int64_t positions = volume(window.output);
-    for (int64_t i = 0, count = tn_desc_count(&wide.output); i < count; i++) {
-        int64_t filter = i / positions % filters;
-        int64_t group = i / positions / filters * groups + filter / (filters / groups);
-        y[i] = bias ? bias[filter] : 0;
-        for (int64_t c = 0; c < depth; c++) {
-            y[i] += window_sum(&window, x + (group * depth + c) * volume(window.input),
-                               w + (filter * depth + c) * volume(window.kernel), i % positions);
-        }
-    }
-    tn_reference_narrow(call, &wide);
-    return TN_OK;
-}
-
-static bool has_no_epilogue(const tn_call *call) {
+static bool is_not_fused(const tn_call *call) {
     return call->node->op != tn_fused_conv_op;
 }
 
-static const tn_algorithm algorithms[] = {
+#define REFERENCE                                                                                  \
+    {.name = "naive",                                                                              \
+     .flags = TN_ALGORITHM_NAIVE | TN_ALGORITHM_STRIDED,                                           \
+     .usable = is_not_fused,                                                                       \
+     .prepare = tn_reference_prepare,                                                              \
+     .run = tn_conv_reference_run}
+
+const tn_algorithm tn_conv_forward_algorithms[] = {
     {.name = "depthwise",
      .flags = TN_ALGORITHM_STRIDED,
      .usable = tn_conv_depthwise_usable,
@@ -151,37 +122,75 @@ static const tn_algorithm algorithms[] = {
      .pack = tn_conv_direct_pack,
      .prepare = tn_conv_direct_prepare,
      .run = tn_conv_direct_run},
-    {.name = "naive",
-     .flags = TN_ALGORITHM_NAIVE | TN_ALGORITHM_STRIDED,
-     .usable = has_no_epilogue,
-     .prepare = tn_reference_prepare,
-     .run = run_naive},
+    REFERENCE,
     {0},
 };
 
-static const tn_attribute_spec attributes[] = {
-    {.name = "auto_pad", .type = TN_ATTRIBUTE_STRING},
-    {.name = "dilations", .type = TN_ATTRIBUTE_INTS},
-    {.name = "group", .type = TN_ATTRIBUTE_INT},
-    {.name = "kernel_shape", .type = TN_ATTRIBUTE_INTS},
-    {.name = "pads", .type = TN_ATTRIBUTE_INTS},
-    {.name = "strides", .type = TN_ATTRIBUTE_INTS},
+const tn_algorithm tn_conv_data_algorithms[] = {
+    REFERENCE,
     {0},
 };
 
-#define CONV_HOOKS                                                                                 \
-    .min_inputs = 2, .attributes = attributes, .params_size = sizeof(tn_conv_params),              \
-    .parse = parse, .infer_types = infer_types, .infer_shapes = infer_shapes,                      \
-    .algorithms = algorithms
+const tn_algorithm tn_conv_filter_algorithms[] = {
+    REFERENCE,
+    {0},
+};
+
+static const tn_algorithm unshared_algorithms[] = {
+    REFERENCE,
+    {0},
+};
+
+#define ATTRIBUTE(key, kind) {.name = (key), .type = TN_ATTRIBUTE_##kind}
+#define CONV_ATTRIBUTES                                                                            \
+    ATTRIBUTE("auto_pad", STRING), ATTRIBUTE("dilations", INTS), ATTRIBUTE("group", INT),          \
+        ATTRIBUTE("kernel_shape", INTS), ATTRIBUTE("pads", INTS), ATTRIBUTE("strides", INTS)
+
+static const tn_attribute_spec onnx_attributes[] = {CONV_ATTRIBUTES, {0}};
+
+static const tn_attribute_spec transpose_attributes[] = {
+    CONV_ATTRIBUTES, ATTRIBUTE("output_padding", INTS), ATTRIBUTE("output_shape", INTS), {0}};
+
+static const tn_attribute_spec flip_attributes[] = {CONV_ATTRIBUTES, ATTRIBUTE("flip", INT), {0}};
+
+static const tn_attribute_spec biased_attributes[] = {
+    CONV_ATTRIBUTES,
+    ATTRIBUTE("flip", INT),
+    ATTRIBUTE("activation", STRING),
+    ATTRIBUTE("x_scale", FLOAT),
+    ATTRIBUTE("w_scale", FLOAT),
+    ATTRIBUTE("z_scale", FLOAT),
+    ATTRIBUTE("y_scale", FLOAT),
+    {0},
+};
+
+#define FAMILY(op_name, conv_role, filters, list)                                                  \
+    .name = (op_name), .params_size = sizeof(tn_conv_params), .parse = parse,                      \
+    .data = &(const tn_conv_params){.role = TN_CONV_##conv_role, .sharing = TN_FILTER_##filters},  \
+    .infer_shapes = tn_conv_infer_shapes, .algorithms = (list)
+#define PLAIN(inputs, specs)                                                                       \
+    .min_inputs = 2, .max_inputs = (inputs), .attributes = (specs), .infer_types = infer_types
+#define BIASED                                                                                     \
+    .domain = "tenon", .min_inputs = 2, .max_inputs = 4, .attributes = biased_attributes,          \
+    .infer_types = infer_biased_types
+#define GRADIENT                                                                                   \
+    .domain = "tenon", .min_inputs = 3, .max_inputs = 3, .shape_inputs = 1U << TN_CONV_SHAPE,      \
+    .attributes = flip_attributes, .infer_types = infer_types
 
 const tn_op tn_conv_ops[] = {
-    {.name = "FusedConv",
-     .domain = "tenon",
-     .flags = TN_OP_INTERNAL,
-     .max_inputs = 4,
-     .accepts = accepts,
-     CONV_HOOKS},
-    {.name = "Conv", .max_inputs = 3, CONV_HOOKS},
+    {FAMILY("FusedConv", FORWARD, SHARED, tn_conv_forward_algorithms), PLAIN(4, onnx_attributes),
+     .domain = "tenon", .flags = TN_OP_INTERNAL, .accepts = accepts},
+    {FAMILY("Conv", FORWARD, SHARED, tn_conv_forward_algorithms), PLAIN(3, onnx_attributes)},
+    {FAMILY("ConvTranspose", TRANSPOSE, SHARED, tn_conv_data_algorithms),
+     PLAIN(3, transpose_attributes)},
+    {FAMILY("ConvBias", FORWARD, SHARED, unshared_algorithms), BIASED},
+    {FAMILY("ConvBackwardData", BACKWARD_DATA, SHARED, tn_conv_data_algorithms), GRADIENT},
+    {FAMILY("ConvBackwardFilter", BACKWARD_FILTER, SHARED, tn_conv_filter_algorithms), GRADIENT},
+    {FAMILY("BatchConvBias", FORWARD, PER_SAMPLE, unshared_algorithms), BIASED},
+    {FAMILY("LocalShare", FORWARD, PER_TILE, unshared_algorithms), PLAIN(2, flip_attributes),
+     .domain = "tenon"},
+    {FAMILY("LocalShareBackwardData", BACKWARD_DATA, PER_TILE, unshared_algorithms), GRADIENT},
+    {FAMILY("LocalShareBackwardFilter", BACKWARD_FILTER, PER_TILE, unshared_algorithms), GRADIENT},
     {0},
 };
 

@@ -1,9 +1,16 @@
-/* The CPU's algorithms for Conv and FusedConv, each in a file of its name. Their `prepare` hooks
- * allocate their own state. */
+/* The CPU's algorithms for the family of convolutions, each in a file of its name. Their `prepare`
+ * hooks allocate their own state. */
 #ifndef TN_OPS_CONV_ALGORITHMS_H
 #define TN_OPS_CONV_ALGORITHMS_H
 
 #include "ops/conv.h"
+
+/* For a shared filter, by role. */
+extern const tn_algorithm tn_conv_forward_algorithms[];
+extern const tn_algorithm tn_conv_data_algorithms[];
+extern const tn_algorithm tn_conv_filter_algorithms[];
+
+tn_status tn_conv_reference_run(const tn_call *call);
 
 bool tn_conv_depthwise_usable(const tn_call *call);
 tn_status tn_conv_depthwise_prepare(tn_call *call);

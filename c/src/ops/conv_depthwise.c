@@ -9,7 +9,7 @@
 bool tn_conv_depthwise_usable(const tn_call *call) {
     const tn_tensor_desc *w = &call->inputs[1];
     int64_t groups = ((const tn_conv_params *)call->params)->group;
-    return w->dtype == TN_F32 && w->rank <= 4 && groups > 1 && w->shape[0] == groups &&
+    return tn_conv_is_plain_f32(call) && w->rank <= 4 && groups > 1 && w->shape[0] == groups &&
            w->shape[1] == 1;
 }
 

@@ -19,13 +19,14 @@ typedef struct direct_state {
 } direct_state;
 
 bool tn_conv_direct_usable(const tn_call *call) {
-    return call->inputs[0].dtype == TN_F32;
+    return tn_conv_is_plain_f32(call);
 }
 
 /* One matrix per group, whose rows are the channels of each tap in turn. */
 static void fill_weights(void *destination, const void *argument) {
     const tn_call *call = argument;
-    const tn_tensor_desc *w = &call->inputs[1];
+    const tn_tensor_desc filter = tn_conv_filter(call);
+    const tn_tensor_desc *w = &filter;
     int64_t groups = ((const tn_conv_params *)call->params)->group;
     int64_t taps = tn_desc_extent(w, 2, w->rank);
     tn_pack_source source = {NULL,          w->shape[1],   w->shape[0] / groups,
@@ -51,12 +52,9 @@ static int64_t group_floats(const tn_call *call) {
 static tn_status prepare_weights(tn_call *call, tn_packed_input *packed) {
     const tn_tensor_desc *w = &call->inputs[1];
     int64_t groups = ((const tn_conv_params *)call->params)->group;
-    tn_packed_form form = {"filter",
-                           groups,
-                           groups * group_floats(call),
-                           fill_weights,
-                           tn_desc_extent(w, 1, w->rank),
-                           w->shape[0] / groups};
+    tn_packed_form form = {
+        "filter",     tn_conv_filter_variant(call, groups), groups * group_floats(call),
+        fill_weights, tn_desc_extent(w, 1, w->rank),        w->shape[0] / groups};
     return tn_packed_input_prepare(call, 1, &form, packed);
 }
 

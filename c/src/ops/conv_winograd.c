@@ -5,6 +5,7 @@
 #include "kernels/winograd.h"
 #include "ops/conv_algorithms.h"
 #include "ops/packed_weights.h"
+#include "tensor/indexing.h"
 
 #define MIN_CHANNELS 16
 #define TAPS 9
@@ -37,7 +38,7 @@ typedef struct winograd_state {
 bool tn_conv_winograd_usable(const tn_call *call) {
     const tn_conv_params *params = call->params;
     const tn_tensor_desc *w = &call->inputs[1];
-    bool fits = w->dtype == TN_F32 && w->rank == 4 && params->group == 1 &&
+    bool fits = tn_conv_is_plain_f32(call) && w->rank == 4 && params->group == 1 &&
                 w->shape[0] >= MIN_CHANNELS && w->shape[1] >= MIN_CHANNELS;
     for (int axis = 0; fits && axis < 2; axis++) {
         fits = w->shape[2 + axis] == 3 && params->window.strides[axis] == 1 &&
@@ -105,8 +106,8 @@ static void transform_panel(void *argument, size_t panel, size_t thread) {
     for (int64_t row = 0; row < depth; row += FILTER_ROWS) {
         source.rows = tn_min(FILTER_ROWS, depth - row);
         for (int tap = 0; tap < TAPS; tap++) {
-            source.data =
-                (const float *)w->data + column * w->strides[0] + row * w->strides[1] + tap;
+            source.data = (const float *)w->data + column * w->strides[0] + row * w->strides[1] +
+                          tn_desc_offset(w, 2, 4, tap);
             tile->pack(taps[tap], source.rows, 0, &source);
         }
         tn_select_winograd_kernels()->filter(
@@ -117,7 +118,8 @@ static void transform_panel(void *argument, size_t panel, size_t thread) {
 
 static void fill_weights(void *destination, const void *argument) {
     const tn_call *call = argument;
-    filter_job job = {&call->inputs[1], ((const winograd_state *)call->state)->size, destination};
+    tn_tensor_desc filter = tn_conv_filter(call);
+    filter_job job = {&filter, ((const winograd_state *)call->state)->size, destination};
     int64_t panels = tn_ceil_div(job.w->shape[0], tn_select_tile_kernels()->panel_width);
     tn_parallel_for(call->threads, (size_t)panels, transform_panel, &job);
 }
@@ -161,12 +163,15 @@ static tn_status prepare(tn_call *call, int size) {
                               .zeros = zeros};
     tn_conv_require_layouts(call);
     tn_desc_set_channels_last(&call->inputs[0]);
-    tn_desc_set_contiguous(&call->inputs[1]);
     cut_into_chunks(call, state);
     int64_t buffers = state->chunk_per_thread ? (int64_t)call->threads->count : 1;
     state->buffers_offset = tn_reserve_floats(call, buffers * buffer_floats(state));
-    tn_packed_form form = {"winograd",   size, state->points * tn_packed_size(filter[1], filter[0]),
-                           fill_weights, 0,    0};
+    tn_packed_form form = {"winograd",
+                           tn_conv_filter_variant(call, size),
+                           state->points * tn_packed_size(filter[1], filter[0]),
+                           fill_weights,
+                           0,
+                           0};
     return tn_packed_input_prepare(call, 1, &form, &state->weights);
 }
 

@@ -11,7 +11,7 @@
 /* The fewest elements read that are worth waking a thread for. */
 #define GRAIN 32768
 
-static tn_status parse(const tn_node *node, void *params) {
+tn_status tn_pool_parse(const tn_node *node, void *params) {
     tn_pool_params *pool = params;
     TN_TRY(tn_window_parse(node, &pool->window));
     if (pool->window.kernel[0] == 0) {
@@ -96,17 +96,16 @@ static double pool_window(const tn_call *call, int64_t start, const tn_taps *tap
     double result = params->average ? 0 : -INFINITY;
     *index = -1;
     for (int64_t tap = 0; tap < taps[0].count * taps[1].count * taps[2].count; tap++) {
-        int64_t d = taps[0].first + tap / taps[2].count / taps[1].count * window->dilations[0];
-        int64_t h = taps[1].first + tap / taps[2].count % taps[1].count * window->dilations[1];
-        int64_t w = taps[2].first + tap % taps[2].count * window->dilations[2];
-        int64_t position = start + (d * sizes[1] + h) * sizes[2] + w;
+        int64_t at[TN_WINDOW_RANK];
+        int64_t position = start + tn_taps_source(window, taps, tap, at);
         double value = 0;
         tn_convert(TN_F64, &value, x->dtype, tn_desc_element(x, position), 1);
         if (params->average) {
             result += value;
         } else if (tap == 0 || value > result || (isnan(value) && !isnan(result))) {
             result = value;
-            *index = params->column_major ? start + (w * sizes[1] + h) * sizes[0] + d : position;
+            *index = params->column_major ? start + (at[2] * sizes[1] + at[1]) * sizes[0] + at[0]
+                                          : position;
         }
     }
     return params->average ? result / tn_taps_divisor(taps, params->count_include_pad) : result;
@@ -119,14 +118,11 @@ static void pool_elements(void *argument, int64_t begin, int64_t end, size_t thr
     const tn_tensor_desc *y = &call->outputs[0];
     for (int64_t i = begin; i < end; i++) {
         tn_taps taps[TN_WINDOW_RANK];
-        int64_t plane = i;
-        for (int axis = TN_WINDOW_RANK - 1; axis >= 0; axis--) {
-            taps[axis] = tn_window_taps(window, axis, plane % window->output[axis]);
-            plane /= window->output[axis];
-        }
+        int64_t positions = tn_window_volume(window->output);
+        tn_window_all_taps(window, i % positions, taps);
         int64_t index = 0;
-        double result = pool_window(
-            call, plane * window->input[0] * window->input[1] * window->input[2], taps, &index);
+        double result =
+            pool_window(call, i / positions * tn_window_volume(window->input), taps, &index);
         tn_convert(y->dtype, tn_desc_element(y, i), TN_F64, &result, 1);
         if (tn_call_has_output(call, 1)) {
             ((int64_t *)call->outputs[1].data)[i] = index;
@@ -155,20 +151,14 @@ static const tn_algorithm algorithms[] = {
     {0},
 };
 
-#define WINDOW_ATTRIBUTES(dilations_since)                                                         \
-    {"kernel_shape", TN_ATTRIBUTE_INTS, true, 0, 0}, {"strides", TN_ATTRIBUTE_INTS, false, 0, 0},  \
-        {"pads", TN_ATTRIBUTE_INTS, false, 0, 0}, {"auto_pad", TN_ATTRIBUTE_STRING, false, 0, 0},  \
-        {"ceil_mode", TN_ATTRIBUTE_INT, false, 10, 0},                                             \
-        {"dilations", TN_ATTRIBUTE_INTS, false, (dilations_since), 0}
-
 static const tn_attribute_spec max_attributes[] = {
-    WINDOW_ATTRIBUTES(10),
+    TN_POOL_ATTRIBUTES(10, 10),
     {"storage_order", TN_ATTRIBUTE_INT, false, 8, 0},
     {0},
 };
 
 static const tn_attribute_spec average_attributes[] = {
-    WINDOW_ATTRIBUTES(19),
+    TN_POOL_ATTRIBUTES(10, 19),
     {"count_include_pad", TN_ATTRIBUTE_INT, false, 0, 0},
     {0},
 };
@@ -181,7 +171,7 @@ static const tn_attribute_spec average_attributes[] = {
      .attributes = (specs),                                                                        \
      .data = &(const bool){average},                                                               \
      .params_size = sizeof(tn_pool_params),                                                        \
-     .parse = parse,                                                                               \
+     .parse = tn_pool_parse,                                                                       \
      .infer_types = infer_types,                                                                   \
      .infer_shapes = infer_shapes,                                                                 \
      .algorithms = algorithms}

@@ -19,6 +19,9 @@ tn_status tn_reference_prepare(tn_call *call);
 /* Fills the workspace with contiguous, widened copies of the inputs. */
 void tn_reference_widen(const tn_call *call, tn_widened *wide);
 
+/* The same with integers as f64 too, and with an output of zeros. */
+void tn_reference_widen_to_doubles(const tn_call *call, tn_widened *wide);
+
 void tn_reference_narrow(const tn_call *call, const tn_widened *wide);
 
 #endif

@@ -35,6 +35,12 @@ static inline void tn_desc_narrow(tn_tensor_desc *desc, int axis, int64_t start,
     desc->shape[axis] = length;
 }
 
+/* Shows one axis of a tensor that is not empty from its end. */
+static inline void tn_desc_reverse(tn_tensor_desc *desc, int axis) {
+    desc->data = tn_desc_element(desc, (desc->shape[axis] - 1) * desc->strides[axis]);
+    desc->strides[axis] = -desc->strides[axis];
+}
+
 /* With a size that the compiler knows, a single element is a load and a store. */
 static inline void tn_copy_block(char *to, const char *from, size_t bytes) {
     switch (bytes) {
