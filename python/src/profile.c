@@ -12,7 +12,7 @@ typedef struct recorder {
 static PyObject *make_shape(const void *item) {
     const tn_tensor_desc *desc = item;
     if (desc->dtype == TN_DTYPE_UNDEFINED) {
-        Py_RETURN_NONE;
+        return Py_NewRef(Py_None);
     }
     return tn_py_integers(desc->shape, desc->rank);
 }
