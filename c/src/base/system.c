@@ -92,6 +92,15 @@ void tn_advise_huge_pages(void *memory, size_t bytes) {
 #endif
 }
 
+void tn_advise_sparse(void *memory, size_t bytes) {
+#ifdef MADV_NOHUGEPAGE
+    madvise(memory, bytes, MADV_NOHUGEPAGE);
+#else
+    (void)memory;
+    (void)bytes;
+#endif
+}
+
 uint64_t tn_now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -32,6 +32,10 @@ void tn_on_fork(void (*function)(void));
 /* Asks for huge pages under a page-aligned range, where the system has them. */
 void tn_advise_huge_pages(void *memory, size_t bytes);
 
+/* The opposite, for a range of which little will be touched. It does nothing unless the range is
+ * page-aligned, as large allocations are. */
+void tn_advise_sparse(void *memory, size_t bytes);
+
 /* A monotonic clock. */
 uint64_t tn_now_ns(void);
 

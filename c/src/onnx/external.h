@@ -2,11 +2,11 @@
 #ifndef TN_ONNX_EXTERNAL_H
 #define TN_ONNX_EXTERNAL_H
 
-#include "base/file.h"
-#include "onnx/wire.h"
+#include "onnx/skeleton.h"
 
 /* Set `folder` and leave the rest zero. It keeps the last file open, since most models have one. */
 typedef struct tn_external_data {
+    tn_skeleton model;  /* the model's own file, for the weights that are still in it */
     const char *folder; /* if null, external data is an error */
     char *real_folder;
     const char *location; /* of the open file, as the model gives it; null if none is open */

@@ -26,7 +26,7 @@ static const tn_schema opset_schema = {
 typedef struct onnx_reader {
     tn_region scratch;
     tn_external_data external;
-    void *contents; /* of the file, if there is one */
+
     tn_bytes bytes;
 } onnx_reader;
 
@@ -37,11 +37,11 @@ static tn_status finish(onnx_reader *reader, const char *path, tn_status status)
     }
     tn_external_data_close(&reader->external);
     tn_region_free(&reader->scratch);
-    tn_free(reader->contents);
+    tn_free(reader->external.model.contents);
     return status;
 }
 
-static tn_status read_contents(onnx_reader *reader, const tn_file *file) {
+static tn_status read_contents(onnx_reader *reader, const tn_file *file, bool is_model) {
     /* A checkpoint of many gigabytes is turned away by its first bytes. */
     uint8_t start[TN_SIGNATURE_BYTES];
     size_t start_size = file->size < sizeof(start) ? (size_t)file->size : sizeof(start);
@@ -53,20 +53,14 @@ static tn_status read_contents(onnx_reader *reader, const tn_file *file) {
                        "larger weights in external data",
                        file->size);
     }
-    reader->contents = tn_allocate((size_t)file->size);
-    if (!reader->contents) {
-        return TN_OUT_OF_MEMORY;
-    }
-    reader->bytes = (tn_bytes){reader->contents, (size_t)file->size};
-    return tn_file_read_range(file, 0, reader->bytes.size, reader->contents);
+    TN_TRY(tn_skeleton_read(&reader->external.model, file, is_model));
+    reader->bytes = (tn_bytes){reader->external.model.contents, (size_t)file->size};
+    return TN_OK;
 }
 
-/* Closes the file. */
-static tn_status load(onnx_reader *reader, tn_file *file) {
+static tn_status load(onnx_reader *reader, const tn_file *file, bool is_model) {
     reader->external.folder = tn_folder_of(file->path, &reader->scratch);
-    tn_status status = reader->external.folder ? read_contents(reader, file) : TN_OUT_OF_MEMORY;
-    tn_file_close(file);
-    return status;
+    return reader->external.folder ? read_contents(reader, file, is_model) : TN_OUT_OF_MEMORY;
 }
 
 static tn_status read_opsets(const tn_message *model, tn_region *scratch,
@@ -118,8 +112,10 @@ tn_status tn_onnx_read_file(const char *path, tn_custom_ops *custom_ops, tn_grap
     tn_file file;
     TN_TRY(tn_file_open(path, &file));
     onnx_reader reader = {0};
-    tn_status status = load(&reader, &file);
-    return finish(&reader, path, status == TN_OK ? read_model(&reader, custom_ops, graph) : status);
+    tn_status status = load(&reader, &file, true);
+    status = status == TN_OK ? read_model(&reader, custom_ops, graph) : status;
+    tn_file_close(&file);
+    return finish(&reader, path, status);
 }
 
 tn_status tn_onnx_read_memory(const void *bytes, size_t size, const char *folder,
@@ -134,12 +130,13 @@ tn_status tn_onnx_read_tensor_file(const char *path, tn_tensor **tensor) {
     tn_file file;
     TN_TRY(tn_file_open(path, &file));
     onnx_reader reader = {0};
-    tn_status status = load(&reader, &file);
+    tn_status status = load(&reader, &file, false);
     if (status == TN_OK) {
         status = tn_onnx_read_tensor(reader.bytes, &reader.external, &reader.scratch, tensor);
         if (status != TN_OK) {
             tn_error_prefix("reading it as a TensorProto");
         }
     }
+    tn_file_close(&file);
     return finish(&reader, path, status);
 }

@@ -6,7 +6,6 @@
 #include "onnx/types.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* TensorProto.DataLocation */
 #define LOCATION_EXTERNAL 1
@@ -60,14 +59,14 @@ static tn_status read_external(const tn_message *message, const tn_tensor_desc *
     return tn_file_read_range(&external->file, offset, bytes, (*tensor)->desc.data);
 }
 
-static tn_status read_raw(tn_bytes raw, const tn_tensor_desc *desc, tn_tensor **tensor) {
+static tn_status read_raw(tn_bytes raw, const tn_tensor_desc *desc, const tn_skeleton *model,
+                          tn_tensor **tensor) {
     if (raw.size != tn_desc_bytes(desc)) {
         return TN_FAIL(TN_INVALID_MODEL, "it has %zu bytes of data; expected %zu for %s", raw.size,
                        tn_desc_bytes(desc), tn_desc_format(desc).text);
     }
     TN_TRY(tn_tensor_create(desc, tensor));
-    memcpy((*tensor)->desc.data, raw.data, raw.size);
-    return TN_OK;
+    return tn_skeleton_copy(model, raw, (*tensor)->desc.data);
 }
 
 static int typed_field(tn_dtype dtype) {
@@ -109,7 +108,7 @@ tn_status tn_onnx_read_tensor(tn_bytes bytes, tn_external_data *external, tn_reg
     if (tn_message_integer(&message, TN_TENSOR_DATA_LOCATION) == LOCATION_EXTERNAL) {
         status = read_external(&message, &desc, external, scratch, &made);
     } else if (message.last[TN_TENSOR_RAW_DATA].size > 0) {
-        status = read_raw(message.last[TN_TENSOR_RAW_DATA], &desc, &made);
+        status = read_raw(message.last[TN_TENSOR_RAW_DATA], &desc, &external->model, &made);
     } else {
         status = read_typed(&message, &desc, &made);
     }

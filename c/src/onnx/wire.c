@@ -66,6 +66,15 @@ static bool take_field(tn_bytes *rest, wire_field *field) {
     }
 }
 
+bool tn_take_field_if(tn_bytes *rest, int number, tn_bytes *payload) {
+    wire_field field;
+    bool taken = take_field(rest, &field);
+    if (taken && field.number == (uint64_t)number && field.type == TN_WIRE_DELIMITED) {
+        *payload = field.payload;
+    }
+    return taken;
+}
+
 static bool take_payload(tn_bytes *rest, int number, tn_bytes *payload) {
     wire_field field;
     while (take_field(rest, &field)) {

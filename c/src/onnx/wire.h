@@ -48,6 +48,13 @@ typedef struct tn_message {
     tn_bytes last[TN_FIELD_LIMIT]; /* the last item as it is encoded, or nothing */
 } tn_message;
 
+/* A field's tag and its length or number take no more than this. */
+#define TN_MAX_FIELD_HEAD_BYTES 20
+
+/* Takes the next field from `rest`, reading only its head; false if that is malformed. Sets
+ * `payload` if it is a text or a message with this number. */
+bool tn_take_field_if(tn_bytes *rest, int number, tn_bytes *payload);
+
 tn_status tn_message_open(tn_bytes bytes, const tn_schema *schema, tn_message *message);
 
 /* A field that does not repeat. If it is absent, these give zero or "". */
