@@ -79,13 +79,13 @@ static void test_concat_at_random(void) {
             int64_t position[TN_MAX_RANK];
             split_index(shape, i, position);
             tn_tensor **part = parts.at;
-            for (; position[axis] >= (*part)->desc.shape[axis]; part++) {
-                position[axis] -= (*part)->desc.shape[axis];
+            for (; position[axis] >= shape_of(*part).sizes[axis]; part++) {
+                position[axis] -= shape_of(*part).sizes[axis];
             }
             set_element(expected, i, get_element(*part, join_index(shape_of(*part), position)));
         }
-        CHECK_GIVES(NODE("Concat", ATTRIBUTES(INT("axis", axis - shape.rank * (round % 2)))), parts,
-                    expected);
+        CHECK_GIVES(NODE("Concat", ATTRIBUTES(INT("axis", axis - shape.rank * random_int(0, 1)))),
+                    parts, expected);
         release_tensors();
     }
 }

@@ -71,7 +71,7 @@ void tn_pad(const tn_threads *threads, const tn_tensor_desc *y, const tn_tensor_
         tn_desc_narrow(&filled, axis, before[axis], x->shape[axis]);
     }
     tn_relayout(threads, &filled, x);
-    for (int axis = y->rank - 1; axis >= 0; axis--) {
+    for (int axis = y->rank; axis-- > 0;) {
         extend(&job, filled, axis, y->shape[axis] - before[axis] - x->shape[axis]);
         tn_tensor_desc mirrored = filled;
         tn_desc_reverse(&mirrored, axis);

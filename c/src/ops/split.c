@@ -48,14 +48,14 @@ static int64_t equal_part_start(const tn_call *call, int64_t size, size_t part) 
 
 static tn_status split_equally(tn_call *call, int axis, int64_t size) {
     const split_params *params = call->params;
-    if (!params->uneven && size % (int64_t)call->output_count != 0) {
-        return TN_FAIL(TN_SHAPE_MISMATCH,
-                       "axis %d has size %" PRId64 "; expected a multiple of the %zu outputs", axis,
-                       size, call->output_count);
-    }
     for (size_t i = 0; i < call->output_count; i++) {
-        call->outputs[i].shape[axis] =
-            equal_part_start(call, size, i + 1) - equal_part_start(call, size, i);
+        int64_t length = equal_part_start(call, size, i + 1) - equal_part_start(call, size, i);
+        call->outputs[i].shape[axis] = length;
+        if (!params->uneven && length != call->outputs[0].shape[axis]) {
+            return TN_FAIL(TN_SHAPE_MISMATCH,
+                           "axis %d has size %" PRId64 "; expected a multiple of the %zu outputs",
+                           axis, size, call->output_count);
+        }
     }
     return TN_OK;
 }
