@@ -26,8 +26,8 @@ void tn_multiply_row_slowly(const float *a, const float *quantized, int64_t rows
 /* The words of a packed int8 matrix. */
 int64_t tn_int8_packed_size(int64_t rows, int64_t columns);
 
-/* Packs the matrix whose element (k, n) is at the offset row_offsets(k) + n * column_stride. */
+/* Packs a matrix whose columns are each contiguous. */
 void tn_pack_int8_matrix(float *packed, const int8_t *matrix, int64_t rows, int64_t columns,
-                         const tn_index_map *row_offsets, int64_t column_stride);
+                         int64_t column_stride);
 
 #endif

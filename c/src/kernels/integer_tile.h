@@ -47,6 +47,9 @@ typedef struct tn_integer_tile_kernels {
     bool (*quantize_row)(float *words, const float *x, const float *balance,
                          const tn_blocks *blocks);
     void (*widen)(int16_t *destination, const int8_t *source, int64_t count);
+    /* Packs up to one vector of contiguous columns into rows of words that are `width` apart. */
+    void (*pack_int8)(float *packed, int64_t width, const int8_t *matrix, int64_t rows,
+                      int64_t columns, int64_t column_stride);
     void (*activate)(tn_activation activation, float *row, int64_t count);
 } tn_integer_tile_kernels;
 

@@ -191,21 +191,13 @@ int64_t tn_int8_packed_size(int64_t rows, int64_t columns) {
 }
 
 void tn_pack_int8_matrix(float *packed, const int8_t *matrix, int64_t rows, int64_t columns,
-                         const tn_index_map *row_offsets, int64_t column_stride) {
+                         int64_t column_stride) {
+    const tn_integer_tile_kernels *kernels = tn_usable_integer_tile_kernels();
     int64_t words = tn_ceil_div(rows, 2);
-    for (int64_t word = 0; word < words; word++) {
-        const int8_t *low = matrix + tn_index_map_offset(row_offsets, 2 * word);
-        const int8_t *high =
-            2 * word + 1 < rows ? matrix + tn_index_map_offset(row_offsets, 2 * word + 1) : NULL;
-        for (int64_t column = 0, width = 0; column < columns; column += width) {
-            width = panel_width(columns, column);
-            int16_t pairs[MAX_PANEL_WIDTH][2];
-            for (int64_t n = 0; n < width; n++) {
-                bool inside = column + n < columns;
-                pairs[n][0] = (int16_t)(inside ? low[(column + n) * column_stride] : 0);
-                pairs[n][1] = (int16_t)(inside && high ? high[(column + n) * column_stride] : 0);
-            }
-            memcpy(packed + column * words + word * width, pairs, (size_t)width * sizeof(float));
-        }
+    for (int64_t column = 0; column < columns; column += kernels->lanes) {
+        int64_t start = column - column % kernels->panel_width;
+        kernels->pack_int8(packed + start * words + (column - start), panel_width(columns, start),
+                           matrix + column * column_stride, rows,
+                           tn_min(kernels->lanes, columns - column), column_stride);
     }
 }

@@ -28,4 +28,8 @@ tn_status tn_conv_direct_pack(tn_call *call, uint32_t *replaced);
 tn_status tn_conv_direct_prepare(tn_call *call);
 tn_status tn_conv_direct_run(const tn_call *call);
 
+bool tn_conv_int8_usable(const tn_call *call);
+tn_status tn_conv_int8_prepare(tn_call *call);
+tn_status tn_conv_int8_run(const tn_call *call);
+
 #endif

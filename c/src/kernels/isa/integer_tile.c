@@ -116,6 +116,31 @@ static void widen(int16_t *restrict destination, const int8_t *restrict source, 
     }
 }
 
+static void pack_int8(float *packed, int64_t width, const int8_t *matrix, int64_t rows,
+                      int64_t columns, int64_t column_stride) {
+    const int64_t step = 2 * (int64_t)TN_LANES;
+    for (int64_t row = 0; row < rows; row += step) {
+        int16_t pairs[TN_LANES][2 * TN_LANES];
+        bool whole = columns == TN_LANES && row + step <= rows;
+        if (!whole) {
+            memset(pairs, 0, sizeof pairs);
+        }
+        for (int64_t i = 0; i < columns; i++) {
+            if (whole) {
+                widen(pairs[i], matrix + i * column_stride + row, step);
+            } else {
+                widen(pairs[i], matrix + i * column_stride + row, tn_min(step, rows - row));
+            }
+        }
+        tn_vf block[TN_LANES];
+        memcpy(block, pairs, sizeof block);
+        tn_vf_transpose(block);
+        for (int64_t i = 0; i < TN_LANES && row + 2 * i < rows; i++) {
+            tn_vf_store(packed + (row / 2 + i) * width, block[i]);
+        }
+    }
+}
+
 static void activate_row(tn_activation activation, float *row, int64_t count) {
     activate(&(tn_tile){.c = row, .columns = count, .activation = activation}, 1);
 }
@@ -126,5 +151,6 @@ const tn_integer_tile_kernels TN_ISA_KERNELS(integer_tile) = {
     .multiply = TILE_MULTIPLIERS,
     .quantize_row = quantize_row,
     .widen = widen,
+    .pack_int8 = pack_int8,
     .activate = activate_row,
 };
