@@ -55,7 +55,9 @@ fn cuda_include_flags(settings: &Settings) -> Vec<String> {
         .collect();
     let flag = |header: &str| {
         let Some(folder) = folders.iter().find(|folder| folder.join(header).is_file()) else {
-            panic!("the feature `cuda` needs {header}: set one of {variables:?} to the folder that has include/{header}")
+            panic!(
+                "the feature `cuda` needs {header}: set one of {variables:?} to the folder that has include/{header}"
+            )
         };
         format!("-isystem{}", folder.display())
     };

@@ -13,6 +13,7 @@ pub const TN_DLPACK_MINOR_VERSION: u32 = 3;
 pub const TN_DLPACK_FLAG_READ_ONLY: u32 = 1;
 pub const TN_DLPACK_FLAG_IS_COPIED: u32 = 2;
 pub const TN_DLPACK_SAME_SHAPE: i32 = -1;
+pub const TN_MAX_ALGORITHMS: u32 = 16;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct tn_callback_once {
@@ -568,6 +569,27 @@ impl Default for tn_node_info {
         }
     }
 }
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct tn_mask_info {
+    pub id: usize,
+    pub parent: usize,
+    pub depth: i32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_mask_info"][::core::mem::size_of::<tn_mask_info>() - 24usize];
+    ["Alignment of tn_mask_info"][::core::mem::align_of::<tn_mask_info>() - 8usize];
+    [
+        "Offset of field: tn_mask_info::id",
+    ][::core::mem::offset_of!(tn_mask_info, id) - 0usize];
+    [
+        "Offset of field: tn_mask_info::parent",
+    ][::core::mem::offset_of!(tn_mask_info, parent) - 8usize];
+    [
+        "Offset of field: tn_mask_info::depth",
+    ][::core::mem::offset_of!(tn_mask_info, depth) - 16usize];
+};
 pub type tn_task_function = ::core::option::Option<
     unsafe extern "C" fn(argument: *mut ::core::ffi::c_void, index: usize, thread: usize),
 >;
@@ -647,10 +669,12 @@ pub struct tn_model_options {
     pub custom_ops: *mut tn_custom_ops,
     pub thread_pool: *const tn_thread_pool,
     pub external_data_folder: *const ::core::ffi::c_char,
+    pub tune: bool,
+    pub tuning_cache: *const ::core::ffi::c_char,
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
-    ["Size of tn_model_options"][::core::mem::size_of::<tn_model_options>() - 56usize];
+    ["Size of tn_model_options"][::core::mem::size_of::<tn_model_options>() - 72usize];
     [
         "Alignment of tn_model_options",
     ][::core::mem::align_of::<tn_model_options>() - 8usize];
@@ -678,6 +702,12 @@ const _: () = {
     [
         "Offset of field: tn_model_options::external_data_folder",
     ][::core::mem::offset_of!(tn_model_options, external_data_folder) - 48usize];
+    [
+        "Offset of field: tn_model_options::tune",
+    ][::core::mem::offset_of!(tn_model_options, tune) - 56usize];
+    [
+        "Offset of field: tn_model_options::tuning_cache",
+    ][::core::mem::offset_of!(tn_model_options, tuning_cache) - 64usize];
 };
 impl Default for tn_model_options {
     fn default() -> Self {
@@ -792,10 +822,11 @@ pub struct tn_run_options {
         ),
     >,
     pub profile_user: *mut ::core::ffi::c_void,
+    pub written: *mut bool,
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
-    ["Size of tn_run_options"][::core::mem::size_of::<tn_run_options>() - 48usize];
+    ["Size of tn_run_options"][::core::mem::size_of::<tn_run_options>() - 56usize];
     ["Alignment of tn_run_options"][::core::mem::align_of::<tn_run_options>() - 8usize];
     [
         "Offset of field: tn_run_options::size",
@@ -815,6 +846,9 @@ const _: () = {
     [
         "Offset of field: tn_run_options::profile_user",
     ][::core::mem::offset_of!(tn_run_options, profile_user) - 40usize];
+    [
+        "Offset of field: tn_run_options::written",
+    ][::core::mem::offset_of!(tn_run_options, written) - 48usize];
 };
 impl Default for tn_run_options {
     fn default() -> Self {
@@ -1513,6 +1547,174 @@ impl Default for tn_dl_managed_tensor_versioned {
         }
     }
 }
+#[repr(C)]
+#[derive(Debug)]
+pub struct tn_handle {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct tn_operator {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_handle_options {
+    pub size: usize,
+    pub threads: usize,
+    pub precision: tn_precision,
+    pub naive: bool,
+    pub tune: bool,
+    pub tuning_cache: *const ::core::ffi::c_char,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_handle_options"][::core::mem::size_of::<tn_handle_options>() - 32usize];
+    [
+        "Alignment of tn_handle_options",
+    ][::core::mem::align_of::<tn_handle_options>() - 8usize];
+    [
+        "Offset of field: tn_handle_options::size",
+    ][::core::mem::offset_of!(tn_handle_options, size) - 0usize];
+    [
+        "Offset of field: tn_handle_options::threads",
+    ][::core::mem::offset_of!(tn_handle_options, threads) - 8usize];
+    [
+        "Offset of field: tn_handle_options::precision",
+    ][::core::mem::offset_of!(tn_handle_options, precision) - 16usize];
+    [
+        "Offset of field: tn_handle_options::naive",
+    ][::core::mem::offset_of!(tn_handle_options, naive) - 20usize];
+    [
+        "Offset of field: tn_handle_options::tune",
+    ][::core::mem::offset_of!(tn_handle_options, tune) - 21usize];
+    [
+        "Offset of field: tn_handle_options::tuning_cache",
+    ][::core::mem::offset_of!(tn_handle_options, tuning_cache) - 24usize];
+};
+impl Default for tn_handle_options {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_operator_info {
+    pub size: usize,
+    pub domain: *const ::core::ffi::c_char,
+    pub op_type: *const ::core::ffi::c_char,
+    pub opset: i64,
+    pub attributes: *const tn_attribute,
+    pub attribute_count: usize,
+    pub output_count: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_operator_info"][::core::mem::size_of::<tn_operator_info>() - 56usize];
+    [
+        "Alignment of tn_operator_info",
+    ][::core::mem::align_of::<tn_operator_info>() - 8usize];
+    [
+        "Offset of field: tn_operator_info::size",
+    ][::core::mem::offset_of!(tn_operator_info, size) - 0usize];
+    [
+        "Offset of field: tn_operator_info::domain",
+    ][::core::mem::offset_of!(tn_operator_info, domain) - 8usize];
+    [
+        "Offset of field: tn_operator_info::op_type",
+    ][::core::mem::offset_of!(tn_operator_info, op_type) - 16usize];
+    [
+        "Offset of field: tn_operator_info::opset",
+    ][::core::mem::offset_of!(tn_operator_info, opset) - 24usize];
+    [
+        "Offset of field: tn_operator_info::attributes",
+    ][::core::mem::offset_of!(tn_operator_info, attributes) - 32usize];
+    [
+        "Offset of field: tn_operator_info::attribute_count",
+    ][::core::mem::offset_of!(tn_operator_info, attribute_count) - 40usize];
+    [
+        "Offset of field: tn_operator_info::output_count",
+    ][::core::mem::offset_of!(tn_operator_info, output_count) - 48usize];
+};
+impl Default for tn_operator_info {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_operands {
+    pub inputs: *const tn_tensor_desc,
+    pub input_count: usize,
+    pub outputs: *const tn_tensor_desc,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_operands"][::core::mem::size_of::<tn_operands>() - 24usize];
+    ["Alignment of tn_operands"][::core::mem::align_of::<tn_operands>() - 8usize];
+    [
+        "Offset of field: tn_operands::inputs",
+    ][::core::mem::offset_of!(tn_operands, inputs) - 0usize];
+    [
+        "Offset of field: tn_operands::input_count",
+    ][::core::mem::offset_of!(tn_operands, input_count) - 8usize];
+    [
+        "Offset of field: tn_operands::outputs",
+    ][::core::mem::offset_of!(tn_operands, outputs) - 16usize];
+};
+impl Default for tn_operands {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_algorithm_info {
+    pub name: *const ::core::ffi::c_char,
+    pub workspace_size: usize,
+    pub reproducible: bool,
+    pub naive: bool,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_algorithm_info"][::core::mem::size_of::<tn_algorithm_info>() - 24usize];
+    [
+        "Alignment of tn_algorithm_info",
+    ][::core::mem::align_of::<tn_algorithm_info>() - 8usize];
+    [
+        "Offset of field: tn_algorithm_info::name",
+    ][::core::mem::offset_of!(tn_algorithm_info, name) - 0usize];
+    [
+        "Offset of field: tn_algorithm_info::workspace_size",
+    ][::core::mem::offset_of!(tn_algorithm_info, workspace_size) - 8usize];
+    [
+        "Offset of field: tn_algorithm_info::reproducible",
+    ][::core::mem::offset_of!(tn_algorithm_info, reproducible) - 16usize];
+    [
+        "Offset of field: tn_algorithm_info::naive",
+    ][::core::mem::offset_of!(tn_algorithm_info, naive) - 17usize];
+};
+impl Default for tn_algorithm_info {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 unsafe extern "C" {
     pub fn tn_version() -> *const ::core::ffi::c_char;
     pub fn tn_abi_version() -> u32;
@@ -1623,6 +1825,12 @@ unsafe extern "C" {
     ) -> tn_status;
     pub fn tn_value_describe(value: *const tn_value, info: *mut tn_value_info);
     pub fn tn_value_is_constant(value: *const tn_value) -> bool;
+    pub fn tn_graph_node_mask(
+        graph: *const tn_graph,
+        index: usize,
+        mask: *mut tn_mask_info,
+    ) -> tn_status;
+    pub fn tn_value_mask(value: *const tn_value, mask: *mut tn_mask_info);
     pub fn tn_graph_serialize(
         graph: *const tn_graph,
         bytes: *mut *mut tn_tensor,
@@ -1820,5 +2028,72 @@ unsafe extern "C" {
     pub fn tn_tensor_desc_from_dlpack(
         view: *const tn_dl_tensor,
         desc: *mut tn_tensor_desc,
+    ) -> tn_status;
+    pub fn tn_handle_create(
+        context: *const tn_context,
+        options: *const tn_handle_options,
+        handle: *mut *mut tn_handle,
+    ) -> tn_status;
+    pub fn tn_handle_release(handle: *mut tn_handle);
+    pub fn tn_handle_vendor(handle: *const tn_handle) -> *const ::core::ffi::c_char;
+    pub fn tn_handle_relayout(
+        handle: *mut tn_handle,
+        destination: *const tn_tensor_desc,
+        source: *const tn_tensor_desc,
+    ) -> tn_status;
+    pub fn tn_handle_pitch_alignment(handle: *const tn_handle) -> usize;
+    pub fn tn_handle_exchange_pitch_alignment(
+        handle: *mut tn_handle,
+        alignment: usize,
+        previous: *mut usize,
+    ) -> tn_status;
+    pub fn tn_handle_image_layout(
+        handle: *const tn_handle,
+        tensor: *const tn_tensor_desc,
+        image: *mut tn_tensor_desc,
+    ) -> tn_status;
+    pub fn tn_handle_to_image(
+        handle: *mut tn_handle,
+        image: *const tn_tensor_desc,
+        tensor: *const tn_tensor_desc,
+    ) -> tn_status;
+    pub fn tn_handle_from_image(
+        handle: *mut tn_handle,
+        tensor: *const tn_tensor_desc,
+        image: *const tn_tensor_desc,
+    ) -> tn_status;
+    pub fn tn_operator_create(
+        handle: *mut tn_handle,
+        info: *const tn_operator_info,
+        op: *mut *mut tn_operator,
+    ) -> tn_status;
+    pub fn tn_operator_release(op: *mut tn_operator);
+    pub fn tn_operator_deduce(
+        op: *mut tn_operator,
+        inputs: *const tn_tensor_desc,
+        input_count: usize,
+        outputs: *mut tn_tensor_desc,
+    ) -> tn_status;
+    pub fn tn_operator_algorithms(
+        op: *mut tn_operator,
+        operands: *const tn_operands,
+        list: *mut tn_algorithm_info,
+        count: *mut usize,
+    ) -> tn_status;
+    pub fn tn_operator_choice(
+        op: *mut tn_operator,
+        operands: *const tn_operands,
+        choice: *mut tn_algorithm_info,
+    ) -> tn_status;
+    pub fn tn_operator_limit_workspace(op: *mut tn_operator, bytes: usize) -> tn_status;
+    pub fn tn_operator_pin(
+        op: *mut tn_operator,
+        algorithm: *const ::core::ffi::c_char,
+    ) -> tn_status;
+    pub fn tn_operator_execute(
+        op: *mut tn_operator,
+        operands: *const tn_operands,
+        workspace: *mut ::core::ffi::c_void,
+        workspace_size: usize,
     ) -> tn_status;
 }

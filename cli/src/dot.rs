@@ -59,7 +59,9 @@ pub fn write(file: &mut impl Write, graph: GraphRef<'_>) -> Result<()> {
         let mut lines = vec![node.op_type.into_owned(), node.name.into_owned()];
         lines.retain(|line| !line.is_empty());
         lines.extend(weights.iter().map(ValueInfo::to_string));
-        writeln!(file, "  {id} [label={}];", label(lines))?;
+        lines.extend(node.mask.map(|mask| mask.to_string()));
+        let style = node.mask.map_or("", |_| ", style=dashed");
+        writeln!(file, "  {id} [label={}{style}];", label(lines))?;
         uses.extend(variables.into_iter().map(|value| (value, id.clone())));
         producers.extend(
             node.outputs
@@ -75,11 +77,9 @@ pub fn write(file: &mut impl Write, graph: GraphRef<'_>) -> Result<()> {
     }
     for (value, user) in uses {
         if let Some(producer) = producers.get(&value.name) {
-            writeln!(
-                file,
-                "  {producer} -> {user} [label={}];",
-                label([value.to_string()])
-            )?;
+            let mut lines = vec![value.to_string()];
+            lines.extend(value.mask.map(|mask| mask.to_string()));
+            writeln!(file, "  {producer} -> {user} [label={}];", label(lines))?;
         }
     }
     writeln!(file, "}}")

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use tenon::{Model, ValueInfo};
+use tenon::{GraphRef, Mask, Model, ValueInfo};
 
 use crate::output::{self, say, table};
 use crate::{Settings, Source, dot, inputs, profile};
@@ -45,6 +45,38 @@ fn list_operators(model: &Model) -> Result<()> {
     )
 }
 
+/// Lists each mask with its parent, the number of its nodes, and the outputs that it makes absent.
+fn list_masks(graph: GraphRef<'_>) -> Result<()> {
+    let mut masks = BTreeMap::<Mask, (usize, Vec<String>)>::new();
+    for node in graph.nodes() {
+        if let Some(mask) = node.mask {
+            masks.entry(mask).or_default().0 += 1;
+        }
+        for mask in node.outputs.iter().flatten().filter_map(|value| value.mask) {
+            masks.entry(mask).or_default();
+        }
+    }
+    for (port, value) in graph.outputs() {
+        if let Some(mask) = value.mask {
+            masks.entry(mask).or_default().1.push(port.name);
+        }
+    }
+    if masks.is_empty() {
+        return Ok(());
+    }
+    let header = ["id", "within", "outputs", "nodes"].map(String::from);
+    let rows = masks.into_iter().map(|(mask, (nodes, outputs))| {
+        let parent = mask.parent.map(|id| id.to_string()).unwrap_or_default();
+        [
+            mask.id.to_string(),
+            parent,
+            outputs.join(", "),
+            nodes.to_string(),
+        ]
+    });
+    table("Masks", 3, [header].into_iter().chain(rows))
+}
+
 /// Runs the model once, lists where its steps ran, and gives the working memory in bytes.
 fn list_placement(model: &Model, trial: &inputs::Trial) -> Result<usize> {
     let inputs = trial.inputs(model)?;
@@ -73,6 +105,7 @@ pub fn main(arguments: &Arguments, settings: &Settings) -> Result<()> {
     list_values("Inputs", model.inputs())?;
     list_values("Outputs", model.outputs())?;
     list_operators(&model)?;
+    list_masks(model.graph())?;
     if let Some(path) = &arguments.dot {
         output::write_file(path, |file| Ok(dot::write(file, model.graph())?))?;
     }

@@ -61,15 +61,22 @@ struct Settings {
     /// Run the nodes as they are written
     #[arg(long, global = true)]
     no_optimize: bool,
+    /// Time the algorithms, and remember the fastest in this file
+    #[arg(long, global = true, value_name = "FILE")]
+    tuning_cache: Option<PathBuf>,
 }
 
 impl Settings {
     fn options(&self) -> ModelOptions {
-        Model::options()
+        let options = Model::options()
             .threads(self.threads.map_or(0, NonZeroUsize::get))
             .device(self.device)
             .precision(self.precision)
-            .optimize(!self.no_optimize)
+            .optimize(!self.no_optimize);
+        match &self.tuning_cache {
+            Some(path) => options.tuning_cache(path),
+            None => options,
+        }
     }
 }
 

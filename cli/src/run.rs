@@ -63,6 +63,9 @@ fn summarize(name: &str, tensor: TensorView<'_>) -> Result<()> {
 pub fn main(arguments: &Arguments, settings: &Settings) -> Result<()> {
     let model = arguments.source.load(settings)?;
     let outputs = model.run(arguments.files.read(&model)?.views()?)?;
+    for (name, _) in outputs.entries().filter(|(_, tensor)| tensor.is_none()) {
+        say!("{name}: absent, since its mask is off")?;
+    }
     let mut tensors = outputs.iter().map(|(name, tensor)| (name, tensor.view()));
     match &arguments.output {
         Some(path) => output::write_file(path, |file| numpy::write_archive(file, tensors)),

@@ -47,16 +47,21 @@ fn numbered(folder: &Path, prefix: &str, suffix: &str) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn load_tensors(folder: &Path, role: &str, count: usize) -> Result<Vec<Tensor>> {
-    let paths = numbered(folder, &format!("{role}_"), ".pb")?;
+/// The tensors of the files ROLE_0.pb, ROLE_1.pb and so on. A file that is missing gives `None`.
+fn load_tensors(folder: &Path, role: &str, count: usize) -> Result<Vec<Option<Tensor>>> {
+    let found = numbered(folder, &format!("{role}_"), ".pb")?;
+    let paths: Vec<_> = (0..count)
+        .map(|index| folder.join(format!("{role}_{index}.pb")))
+        .collect();
     ensure!(
-        paths.len() == count,
-        "found {} files {role}_N.pb; expected {count}",
-        paths.len()
+        found.iter().all(|path| paths.contains(path)),
+        "found {} files {role}_N.pb; expected {count}, numbered from 0",
+        found.len()
     );
+    let load = |path| found.contains(path).then(|| Tensor::load_onnx(path));
     paths
         .iter()
-        .map(|path| Ok(Tensor::load_onnx(path)?))
+        .map(|path| Ok(load(path).transpose()?))
         .collect()
 }
 
@@ -92,11 +97,22 @@ impl Arguments {
     fn check_data_set(&self, model: &Model, folder: &Path) -> Result<()> {
         let inputs = load_tensors(folder, "input", model.inputs().len())?;
         let expected = load_tensors(folder, "output", model.outputs().len())?;
+        if let Some(index) = inputs.iter().position(Option::is_none) {
+            bail!("expected a file input_{index}.pb");
+        }
         let names = model.inputs().iter().map(|input| input.name.as_str());
-        let outputs = model.run(names.zip(inputs.iter().map(Tensor::view)))?;
-        for ((name, actual), expected) in outputs.iter().zip(&expected) {
-            self.compare(actual, expected)
-                .with_context(|| format!("output '{name}'"))?;
+        let outputs = model.run(names.zip(inputs.iter().flatten().map(Tensor::view)))?;
+        for (index, ((name, actual), expected)) in outputs.entries().zip(&expected).enumerate() {
+            match (actual, expected) {
+                (Some(actual), Some(expected)) => self
+                    .compare(actual, expected)
+                    .with_context(|| format!("output '{name}'"))?,
+                (Some(_), None) => bail!("output '{name}': expected a file output_{index}.pb"),
+                (None, Some(expected)) => {
+                    bail!("output '{name}': it is absent; expected {}", **expected)
+                }
+                (None, None) => {}
+            }
         }
         Ok(())
     }

@@ -69,9 +69,19 @@ static bool set_precision(tn_model_options *options, const char *name) {
     return true;
 }
 
+/* `*path` lives as long as `*bytes`. None leaves both null. */
+static bool set_path(PyObject *given, PyObject **bytes, const char **path) {
+    if (!Py_IsNone(given) && !PyUnicode_FSConverter(given, bytes)) {
+        return false;
+    }
+    *path = *bytes ? PyBytes_AsString(*bytes) : NULL;
+    return true;
+}
+
 static bool load(PyObject *arguments, PyObject *keywords, tn_model **model) {
     static char *names[] = {
-        "source", "threads", "device", "precision", "optimize", "external_data_folder", NULL,
+        "source", "threads",      "device", "precision", "optimize", "external_data_folder",
+        "tune",   "tuning_cache", NULL,
     };
     PyObject *source;
     Py_ssize_t threads = 0;
@@ -79,19 +89,25 @@ static bool load(PyObject *arguments, PyObject *keywords, tn_model **model) {
     const char *precision = "exact";
     int optimize = 1;
     PyObject *folder = Py_None;
-    PyObject *folder_bytes = NULL;
+    int tune = 0;
+    PyObject *cache = Py_None;
     tn_model_options options = {.size = sizeof options};
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$nsspO:Model", names, &source,
-                                     &threads, &device, &precision, &optimize, &folder) ||
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$nsspOpO:Model", names, &source,
+                                     &threads, &device, &precision, &optimize, &folder, &tune,
+                                     &cache) ||
         !set_threads(&options, threads) || !set_precision(&options, precision) ||
-        !tn_py_check(tn_py_error, tn_device_parse(device, &options.device)) ||
-        (!Py_IsNone(folder) && !PyUnicode_FSConverter(folder, &folder_bytes))) {
+        !tn_py_check(tn_py_error, tn_device_parse(device, &options.device))) {
         return false;
     }
     options.no_optimize = !optimize;
-    options.external_data_folder = folder_bytes ? PyBytes_AsString(folder_bytes) : NULL;
-    bool loaded = PyObject_CheckBuffer(source) ? load_memory(source, &options, model)
-                                               : load_file(source, &options, model);
+    options.tune = tune;
+    PyObject *folder_bytes = NULL;
+    PyObject *cache_bytes = NULL;
+    bool loaded = set_path(folder, &folder_bytes, &options.external_data_folder) &&
+                  set_path(cache, &cache_bytes, &options.tuning_cache) &&
+                  (PyObject_CheckBuffer(source) ? load_memory(source, &options, model)
+                                                : load_file(source, &options, model));
+    Py_XDECREF(cache_bytes);
     Py_XDECREF(folder_bytes);
     return loaded;
 }
@@ -172,7 +188,7 @@ static PyGetSetDef properties[] = {
 bool tn_py_add_model(PyObject *module) {
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Model(source, *, threads=0, device='cpu', precision='exact', optimize=True, "
-                    "external_data_folder=None)\n--\n\n"
+                    "external_data_folder=None, tune=False, tuning_cache=None)\n--\n\n"
                     "An ONNX model, loaded from a path or from bytes. Threads may share it."},
         {Py_tp_new, (void *)create},
         {Py_tp_dealloc, (void *)deallocate},

@@ -70,6 +70,8 @@ class Model:
         precision: Literal["exact", "fast"] = "exact",
         optimize: bool = True,
         external_data_folder: str | PathLike[str] | None = None,
+        tune: bool = False,
+        tuning_cache: str | PathLike[str] | None = None,
     ) -> Self: ...
     @property
     def inputs(self) -> tuple[ValueInfo, ...]: ...

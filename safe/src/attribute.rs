@@ -69,6 +69,12 @@ macro_rules! extractions {
 extractions!(Float => f32, Int => i64, String => String, Floats => Vec<f32>, Ints => Vec<i64>);
 
 impl<'a> Attribute<'a> {
+    /// The library refuses a size that is too large.
+    pub(crate) fn sizes(sizes: impl IntoIterator<Item = usize>) -> Self {
+        let convert = |size| i64::try_from(size).unwrap_or(i64::MAX);
+        Self::Ints(sizes.into_iter().map(convert).collect())
+    }
+
     /// The result points into `self`, `strings` and `lists`.
     pub(crate) fn to_raw(
         &self,

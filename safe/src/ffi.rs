@@ -36,6 +36,10 @@ impl Strings {
     pub(crate) fn add_optional(&mut self, text: Option<&str>) -> Result<*const c_char> {
         text.map_or(Ok(ptr::null()), |text| self.add(text))
     }
+
+    pub(crate) fn add_path(&mut self, path: Option<&Path>) -> Result<*const c_char> {
+        path.map_or(Ok(ptr::null()), |path| self.add(c_path(path)?.as_bytes()))
+    }
 }
 
 /// Null is the empty string.

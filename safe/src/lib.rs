@@ -18,6 +18,7 @@
 //! | Run in the background | [`Model::run_async`] |
 //! | Lend or own data | [`TensorView`], [`TensorViewMut`], [`Tensor`], [`dlpack`] |
 //! | Build or list a graph | [`Graph`], [`GraphRef`] |
+//! | Run only some branches | [`Graph::predicate`], [`Mask`], [`Outputs::try_get`] |
 //! | Add an operator | [`Operator`], [`CustomOps`], [`export_operator`] |
 //! | Order work on a device | [`Context`], [`Event`], [`Dispatcher`] |
 //! | Supply threads or a device | [`ThreadPool`], [`Driver`] |
@@ -43,6 +44,7 @@ compile_error!("Tenon needs a 64-bit target");
 mod array;
 mod attribute;
 mod callback;
+mod cond;
 mod context;
 mod copy;
 mod custom_ops;
@@ -72,6 +74,7 @@ mod view;
 
 pub use attribute::Attribute;
 pub use callback::CallbackOnce;
+pub use cond::{LogicalMode, Mask, MergeMode, PredicateMode, Token};
 pub use context::{Context, CopyKind, PendingTensor};
 pub use custom_ops::{CustomOps, export_operator};
 pub use descriptor::Descriptor;

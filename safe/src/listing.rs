@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::ptr;
 
-use crate::{Attribute, ValueInfo, ffi, sys};
+use crate::{Attribute, Mask, ValueInfo, ffi, sys};
 
 /// A graph to list: one being built, a subgraph, or a model's after rewriting.
 ///
@@ -32,6 +32,8 @@ pub struct Node<'a> {
     pub outputs: Vec<Option<ValueInfo>>,
     /// Each attribute's name and value.
     pub attributes: Vec<(Cow<'a, str>, Attribute<'a>)>,
+    /// While this is off, the node does no work.
+    pub mask: Option<Mask>,
 }
 
 impl<'a> GraphRef<'a> {
@@ -80,9 +82,11 @@ impl<'a> GraphRef<'a> {
 
     fn node(self, index: usize) -> Node<'a> {
         let (mut info, mut outputs) = (sys::tn_node_info::default(), ptr::null());
+        let mut mask = sys::tn_mask_info::default();
         // SAFETY: the graph owns all that the listing points to, and lives unchanged for 'a.
         unsafe {
             expect_listed(sys::tn_graph_node(self.0, index, &mut info, &mut outputs));
+            expect_listed(sys::tn_graph_node_mask(self.0, index, &mut mask));
             let values = |values: *const *mut sys::tn_value, count| {
                 let values = ffi::list(values, count).iter();
                 values
@@ -97,6 +101,7 @@ impl<'a> GraphRef<'a> {
                 inputs: values(info.inputs, info.input_count),
                 outputs: values(outputs, info.output_count),
                 attributes: attributes.map(|raw| Attribute::from_raw(raw)).collect(),
+                mask: Mask::from_raw(mask),
             }
         }
     }

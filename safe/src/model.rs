@@ -20,6 +20,15 @@ pub enum Precision {
     Fast,
 }
 
+impl Precision {
+    pub(crate) fn raw(self) -> sys::tn_precision {
+        match self {
+            Self::Exact => sys::TN_PRECISION_EXACT,
+            Self::Fast => sys::TN_PRECISION_FAST,
+        }
+    }
+}
+
 impl FromStr for Precision {
     type Err = Error;
 
@@ -52,6 +61,8 @@ pub struct ModelOptions {
     device: Device,
     precision: Precision,
     no_optimize: bool,
+    tune: bool,
+    tuning_cache: Option<PathBuf>,
     external_data_folder: Option<PathBuf>,
     custom_ops: Option<CustomOps>,
     pool: Option<SharedPool>,
@@ -79,6 +90,19 @@ impl ModelOptions {
     /// With `false`, the nodes run as they are written.
     pub fn optimize(mut self, optimize: bool) -> Self {
         self.no_optimize = !optimize;
+        self
+    }
+
+    /// Times the algorithms for each new set of shapes, and takes the fastest. Results may then
+    /// differ in their last bits from one process to the next.
+    pub fn tune(mut self, tune: bool) -> Self {
+        self.tune = tune;
+        self
+    }
+
+    /// Tunes, and remembers the winners in this file. One that is stale or damaged is replaced.
+    pub fn tuning_cache(mut self, path: impl Into<PathBuf>) -> Self {
+        self.tuning_cache = Some(path.into());
         self
     }
 
@@ -125,25 +149,20 @@ impl ModelOptions {
         &self,
         call: impl FnOnce(&sys::tn_model_options, &mut *mut sys::tn_model) -> sys::tn_status,
     ) -> Result<Model> {
-        let folder = self
-            .external_data_folder
-            .as_deref()
-            .map(ffi::c_path)
-            .transpose()?;
+        let mut strings = Strings::default();
+        let external_data_folder = strings.add_path(self.external_data_folder.as_deref())?;
+        let tuning_cache = strings.add_path(self.tuning_cache.as_deref())?;
         // The call consumes its release on every path.
         let pool = self.pool.as_ref().map(SharedPool::to_raw);
         let options = sys::tn_model_options {
             size: size_of::<sys::tn_model_options>(),
             threads: self.threads,
             device: self.device.raw(),
-            precision: match self.precision {
-                Precision::Exact => sys::TN_PRECISION_EXACT,
-                Precision::Fast => sys::TN_PRECISION_FAST,
-            },
+            precision: self.precision.raw(),
             no_optimize: self.no_optimize,
-            external_data_folder: folder
-                .as_ref()
-                .map_or(ptr::null(), |folder| folder.as_ptr()),
+            tune: self.tune,
+            tuning_cache,
+            external_data_folder,
             custom_ops: CustomOps::raw(self.custom_ops.as_ref()),
             thread_pool: pool.as_ref().map_or(ptr::null(), ptr::from_ref),
         };

@@ -87,10 +87,13 @@ impl<'a> NodeBuilder<'a> {
 
     /// Adds the node with several outputs: `let [values, indices] = node.add_many()?`.
     pub fn add_many<const N: usize>(self) -> Result<[Value; N]> {
-        let values = self.finish(None, N)?;
-        Ok(std::array::from_fn(|index| {
-            values[index].expect("no output is omitted")
-        }))
+        let values = self.add_all(N)?;
+        Ok(std::array::from_fn(|index| values[index]))
+    }
+
+    /// Adds the node with `count` outputs.
+    pub fn add_all(self, count: usize) -> Result<Vec<Value>> {
+        Ok(self.finish(None, count)?.into_iter().flatten().collect())
     }
 
     /// Adds the node with outputs of these names. An empty name omits an optional output.

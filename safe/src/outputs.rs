@@ -10,38 +10,59 @@ use crate::{Result, Tensor, ValueInfo, sys};
 
 /// The tensors that a run made, in the order asked for. Index them by name or by position. They do
 /// not keep the model alive.
+///
+/// An output under a [`Mask`](crate::Mask) that is off is *absent*. It keeps its position, but has
+/// no tensor.
 pub struct Outputs {
     infos: Arc<[ValueInfo]>,
     /// Each tensor, with its index in `infos`.
-    tensors: List<(usize, Tensor)>,
+    tensors: List<(usize, Option<Tensor>)>,
 }
 
 impl Outputs {
-    /// The output of that name.
+    /// The output of that name, unless it is absent or there is none.
     #[inline]
     pub fn get(&self, name: &str) -> Option<&Tensor> {
-        self.position(name).map(|position| &self[position])
+        self.tensors[self.position(name)?].1.as_ref()
+    }
+
+    /// Like [`get`](Self::get), but `None` means absent: a wrong name is an error.
+    #[inline]
+    pub fn try_get(&self, name: &str) -> Result<Option<&Tensor>> {
+        match self.position(name) {
+            Some(position) => Ok(self.tensors[position].1.as_ref()),
+            None => fail!(
+                InvalidArgument,
+                "there is no output {name:?} among {self:?}"
+            ),
+        }
     }
 
     /// Removes the output of that name, to keep.
     pub fn take(&mut self, name: &str) -> Option<Tensor> {
-        self.position(name)
-            .map(|position| self.tensors.remove(position).1)
+        self.tensors.remove(self.position(name)?).1
     }
 
-    /// Each output's name and tensor.
+    /// Each output's name, and its tensor unless it is absent.
     #[inline]
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Tensor)> {
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = (&str, Option<&Tensor>)> {
         let tensors = self.tensors.iter();
-        tensors.map(|(index, tensor)| (self.infos[*index].name.as_str(), tensor))
+        tensors.map(|(index, tensor)| (self.infos[*index].name.as_str(), tensor.as_ref()))
     }
 
-    /// The tensors alone.
-    pub fn into_tensors(self) -> impl ExactSizeIterator<Item = Tensor> {
-        self.tensors.into_iter().map(|(_, tensor)| tensor)
+    /// The name and tensor of each output that is present.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+        self.entries()
+            .filter_map(|(name, tensor)| Some((name, tensor?)))
     }
 
-    /// The number of outputs.
+    /// The tensors alone, of the outputs that are present.
+    pub fn into_tensors(self) -> impl Iterator<Item = Tensor> {
+        self.tensors.into_iter().filter_map(|(_, tensor)| tensor)
+    }
+
+    /// The number of outputs, absent ones included.
     pub fn len(&self) -> usize {
         self.tensors.len()
     }
@@ -53,36 +74,42 @@ impl Outputs {
 
     #[inline]
     fn position(&self, name: &str) -> Option<usize> {
-        self.iter().position(|(candidate, _)| candidate == name)
+        self.entries().position(|(candidate, _)| candidate == name)
     }
 }
 
-/// Panics if there is no output of that name.
+/// Panics if there is no output of that name, or if it is absent.
 impl Index<&str> for Outputs {
     type Output = Tensor;
 
     #[inline]
     #[track_caller]
     fn index(&self, name: &str) -> &Tensor {
-        match self.get(name) {
-            Some(tensor) => tensor,
-            None => panic!("there is no output {name:?} among {self:?}"),
+        match self.try_get(name) {
+            Ok(Some(tensor)) => tensor,
+            Ok(None) => panic!("output {name:?} is absent, since its mask is off"),
+            Err(error) => panic!("{error}"),
         }
     }
 }
 
+/// Panics past the end, or if the output is absent.
 impl Index<usize> for Outputs {
     type Output = Tensor;
 
     #[inline]
+    #[track_caller]
     fn index(&self, position: usize) -> &Tensor {
-        &self.tensors[position].1
+        match &self.tensors[position] {
+            (_, Some(tensor)) => tensor,
+            (index, None) => &self[self.infos[*index].name.as_str()],
+        }
     }
 }
 
 impl fmt::Debug for Outputs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.iter()).finish()
+        f.debug_map().entries(self.entries()).finish()
     }
 }
 
@@ -124,13 +151,11 @@ impl Selection {
     /// Takes over the references that a successful run gave.
     #[inline]
     pub(crate) fn own(self, made: &[*mut sys::tn_tensor]) -> Outputs {
-        let made = self
-            .indices
+        let tensors = made
             .iter()
-            .zip(made)
-            .filter(|(_, raw)| !raw.is_null());
+            .map(|&raw| (!raw.is_null()).then(|| Tensor(raw)));
         Outputs {
-            tensors: made.map(|(&index, &raw)| (index, Tensor(raw))).collect(),
+            tensors: self.indices.into_iter().zip(tensors).collect(),
             infos: self.infos,
         }
     }

@@ -64,7 +64,8 @@ impl Model {
     }
 
     /// Runs the model into buffers that have the named outputs' types and shapes. Once it has seen
-    /// a set of shapes, it allocates no tensor.
+    /// a set of shapes, it allocates no tensor. An absent output is an error, unless the run has
+    /// [`RunOptions::written`].
     #[inline]
     pub fn run_into<'n, 'v, 'o>(
         &self,
@@ -140,7 +141,8 @@ impl Model {
         let inputs = input_bindings.bind(&self.0.inputs, inputs)?;
         let (inputs, input_count) = (inputs.as_ptr(), inputs.len());
         let outputs = output_bindings.bind(&self.0.outputs, outputs)?;
-        let (options, out, count) = (&options.raw(), outputs.as_ptr(), outputs.len());
+        let (out, count) = (outputs.as_ptr(), outputs.len());
+        let options = &options.raw_for_buffers(count)?;
         // SAFETY: the views' memory is borrowed for the whole call, the outputs' exclusively, and
         // all work has finished when it returns.
         ffi::check(unsafe {

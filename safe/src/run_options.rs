@@ -3,6 +3,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::time::{Duration, Instant};
 
+use crate::error::fail;
 use crate::{Descriptor, Device, Result, ffi, panic, sys};
 
 /// Where a run puts the outputs that it allocates.
@@ -96,6 +97,7 @@ pub struct RunOptions<'a> {
     pub(crate) outputs: Option<&'a [&'a str]>,
     pub(crate) cancellation: Option<&'a Cancellation>,
     pub(crate) profiler: Option<Profiler<'a>>,
+    written: Option<&'a mut [bool]>,
     placement: Placement,
     deadline: Option<Instant>,
 }
@@ -110,6 +112,13 @@ impl<'a> RunOptions<'a> {
     /// Computes only these outputs. Runs into buffers compute those that have one.
     pub fn outputs(mut self, names: &'a [&'a str]) -> Self {
         self.outputs = Some(names);
+        self
+    }
+
+    /// Lets a run into buffers have absent outputs, which are otherwise an error. It sets one flag
+    /// per buffer to whether that was written. The buffer of an absent output is left as it was.
+    pub fn written(mut self, flags: &'a mut [bool]) -> Self {
+        self.written = Some(flags);
         self
     }
 
@@ -161,7 +170,26 @@ impl<'a> RunOptions<'a> {
             }),
             profile: self.profiler.is_some().then_some(profile_step as _),
             profile_user: (&raw mut self.profiler).cast(),
+            written: ptr::null_mut(),
         }
+    }
+
+    /// The same, for a run into that many buffers.
+    #[inline]
+    pub(crate) fn raw_for_buffers(&mut self, count: usize) -> Result<sys::tn_run_options> {
+        let written = match &mut self.written {
+            Some(flags) if flags.len() != count => fail!(
+                InvalidArgument,
+                "`written` has {} flags; expected one per buffer, {count}",
+                flags.len()
+            ),
+            Some(flags) => flags.as_mut_ptr(),
+            None => ptr::null_mut(),
+        };
+        Ok(sys::tn_run_options {
+            written,
+            ..self.raw()
+        })
     }
 }
 

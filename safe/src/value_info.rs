@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{DType, ffi, sys};
+use crate::{DType, Mask, ffi, sys};
 
 /// The size of one axis, as a graph declares it.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -55,6 +55,9 @@ pub struct ValueInfo {
     pub dims: Option<Vec<Dim>>,
     /// Whether it is a constant, such as a weight.
     pub is_constant: bool,
+    /// While this is off, the value is absent. A token has the mask that it turns on and off. An
+    /// output's is on the value that [`GraphRef::outputs`](crate::GraphRef::outputs) pairs it with.
+    pub mask: Option<Mask>,
 }
 
 impl ValueInfo {
@@ -74,6 +77,7 @@ impl ValueInfo {
             dtype: DType::from_raw(raw.dtype),
             dims: rank.map(|rank| raw.dims[..rank].iter().map(dim).collect()),
             is_constant: false,
+            mask: None,
         }
     }
 
@@ -81,11 +85,14 @@ impl ValueInfo {
     /// `value` belongs to a graph that is alive.
     pub(crate) unsafe fn of_value(value: *const sys::tn_value) -> Self {
         let mut raw = sys::tn_value_info::default();
+        let mut mask = sys::tn_mask_info::default();
         // SAFETY: the caller's promise.
         unsafe {
             sys::tn_value_describe(value, &mut raw);
+            sys::tn_value_mask(value, &mut mask);
             Self {
                 is_constant: sys::tn_value_is_constant(value),
+                mask: Mask::from_raw(mask),
                 ..Self::from_raw(&raw)
             }
         }

@@ -215,3 +215,33 @@ def test_a_run_releases_the_gil():
     finally:
         sys.setswitchinterval(interval)
         other.join()
+
+
+def test_an_absent_output_is_left_out():
+    proto = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17, "tenon": 1]>
+        signs (float x) => (float negative, float other) <float[1] zero = {0}> {
+            below, above = tenon.CondPredicate <mode = "piecewise"> (x, zero)
+            negative = tenon.CondMark(below, x)
+            other = tenon.CondMark(above, x)
+        }
+    """)
+    model = tenon.Model(proto.SerializeToString())
+    for x, name in [(-2, "negative"), (3, "other")]:
+        outputs = model.run({"x": np.array(x, np.float32)})
+        assert {key: np.asarray(value) for key, value in outputs.items()} == {name: x}
+    assert model.run({"x": np.array(3, np.float32)}, ["negative"]) == {}
+
+
+def test_tuning(tmp_path):
+    proto = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        sums (float[1, 32, 16, 16] x) => (float[1, 32, 14, 14] y) { y = Conv(x, w) }
+    """)
+    proto.graph.initializer.append(numpy_helper.from_array(np.ones((32, 32, 3, 3), "f"), "w"))
+    cache = tmp_path / "winners"
+    for options in [{"tune": True}, {"tuning_cache": cache}]:
+        model = tenon.Model(proto.SerializeToString(), **options)
+        y = model.run({"x": np.ones((1, 32, 16, 16), "f")})["y"]
+        np.testing.assert_allclose(np.asarray(y), 32 * 9, rtol=1e-5)
+        assert cache.exists() == ("tuning_cache" in options)

@@ -12,8 +12,9 @@ typedef struct tn_tensor_binding {
 } tn_tensor_binding;
 
 typedef struct tn_completion {
-    /* On success it takes over one reference to each output; the array lasts for the call. On
-     * failure there are none, and tn_last_error has the message. */
+    /* On success it takes over one reference to each output; the array lasts for the call. An
+     * output under a mask that is off is null. On failure there are none, and tn_last_error has the
+     * message. */
     void (*function)(void *user, tn_status status, tn_tensor *const *outputs, size_t output_count);
     void *user;
 } tn_completion;

@@ -70,5 +70,5 @@ fn a_folder_that_checks_nothing_fails() {
     );
     folder.fails(&["test", "case"], "test_data_set_0");
     folder.write("case/test_data_set_0/input_0.pb", tensor_proto(&INPUT));
-    folder.fails(&["test", "case"], "found 0 files output_N.pb; expected 1");
+    folder.fails(&["test", "case"], "expected a file output_0.pb");
 }

@@ -3,6 +3,7 @@
 mod arrays;
 mod folders;
 mod hub;
+mod masks;
 mod reports;
 mod support;
 
@@ -26,6 +27,16 @@ fn the_demo_reads_held_out_digits() {
         assert!(line.starts_with("357 "), "{text}");
         assert!(text.contains('█'));
     }
+}
+
+#[test]
+fn a_tuning_cache_is_written_and_then_used() {
+    let folder = Folder::new();
+    let arguments = ["demo", "--tuning-cache", "winners"];
+    assert!(folder.succeeds(&arguments).contains("357 of 360 right"));
+    let winners = folder.read("winners");
+    folder.succeeds(&arguments);
+    assert_eq!(folder.read("winners"), winners);
 }
 
 #[test]

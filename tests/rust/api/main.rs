@@ -9,6 +9,7 @@ mod dlpack;
 mod futures;
 mod graphs;
 mod loading;
+mod masks;
 mod runs;
 mod support;
 mod tensors;
