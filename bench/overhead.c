@@ -8,8 +8,8 @@
 
 enum {
     WIDTH = 16,
-    CALLS_PER_SAMPLE = 10000,
-    SAMPLES = 31
+    CALLS_PER_SAMPLE = 200,
+    SAMPLES = 1001
 };
 
 typedef struct subject {

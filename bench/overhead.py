@@ -14,7 +14,7 @@ import tenon
 from measure import interleaved, peer_session
 
 ROOT = Path(__file__).parents[1]
-CALLS_PER_SAMPLE = 1000
+CALLS_PER_SAMPLE = 50
 
 FIVE_NODES = """
     <ir_version: 8, opset_import: ["": 17]>
