@@ -36,6 +36,7 @@ class Case:
     batch: int
     precision: Precision
     error: float = float("nan")
+    peer_error: float = float("nan")  # of eager PyTorch on the GPU, against the same
     steps_on_cpu: int = 0
     milliseconds: dict[str, float] = field(default_factory=dict)
 
@@ -81,6 +82,9 @@ def prepare(case: Case, folder: Path, with_peers: bool) -> dict[str, Callable[[]
     )
     actual = torch.utils.dlpack.from_dlpack(model.run(inputs)[network.output])
     case.error = measure.relative_error(actual[ends].cpu(), expected[network.output])
+    if with_peers:
+        actual = network.module(*inputs.values())
+        case.peer_error = measure.relative_error(actual[ends].cpu(), expected[network.output])
     case.steps_on_cpu = sum(step.device == "cpu" for step in model.profile(inputs))
     return calls
 
@@ -112,6 +116,7 @@ def describe(case: Case) -> str:
             f"{case.model:12} batch {case.batch:2} {case.precision:5}",
             f"error {case.error:.1e}  steps on the CPU {case.steps_on_cpu}  tenon {own:7.3f} ms",
             *others,
+            f"PyTorch's error {case.peer_error:.1e}" if others else "",
         ]
     )
 

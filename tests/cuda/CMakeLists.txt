@@ -1,5 +1,6 @@
 # Each function test_NAME of each program here is a test of its own: once for a real GPU (the label
 # `gpu`), and once for each simulated one (`simulated`), where kernels compile but do not run.
+# A NAME that starts with real_ or simulated_ is for that kind alone.
 add_library(cuda_simulator SHARED simulator/driver.c simulator/defaults.c)
 set_target_properties(cuda_simulator PROPERTIES
   OUTPUT_NAME cuda
@@ -27,10 +28,13 @@ foreach(suite IN LISTS suites)
   file(STRINGS ${suite} cases REGEX "^static void test_")
   list(TRANSFORM cases REPLACE "^static void test_([a-z0-9_]+).*" "\\1")
   foreach(case IN LISTS cases)
-    foreach(target gpu 80 90)
-      if(name STREQUAL "loading" AND NOT target STREQUAL "90")
-        continue()
-      endif()
+    set(targets gpu 80 90)
+    if(case MATCHES "^real_")
+      set(targets gpu)
+    elseif(case MATCHES "^simulated_")
+      set(targets 90)
+    endif()
+    foreach(target IN LISTS targets)
       set(test cuda.${name}.${case}.${target})
       add_test(NAME ${test} COMMAND test_cuda_${name} ${target} ${case})
       set_tests_properties(${test} PROPERTIES LABELS $<IF:$<STREQUAL:${target},gpu>,gpu,simulated>)

@@ -7,7 +7,7 @@ static tn_status open_device(void) {
     return tn_device_open(&GPU, &driver);
 }
 
-static void test_unusable_gpus(void) {
+static void test_simulated_faults(void) {
     simulated_gpu working = *simulator;
     simulator->driver_version = 11040;
     CHECK_STATUS(open_device(), TN_DEVICE_ERROR, "supports CUDA 11.4");
@@ -22,5 +22,5 @@ static void test_unusable_gpus(void) {
 }
 
 int main(int argc, char **argv) {
-    return run_cases(argc, argv, ITEMS(test_case, CASE(unusable_gpus)));
+    return run_cases(argc, argv, ITEMS(test_case, CASE(simulated_faults)));
 }

@@ -1,4 +1,5 @@
 /* Models and tensors on a GPU, beyond single operators. */
+#include "support/context_suite.h"
 #include "support/gpu.h"
 
 #include <pthread.h>
@@ -24,11 +25,24 @@ static tn_model *compile_for_gpu(const tn_graph *graph) {
     return model;
 }
 
+static void test_real_contexts(void) {
+    check_context_suite(GPU, NULL);
+    check_context_suite((tn_device){TN_DEVICE_CUDA, -1}, NULL);
+}
+
+static void test_real_own_stream(void) {
+    CUstream stream = NULL;
+    CHECK_OK(tn_cuda_push(open_gpu()));
+    CHECK(tn_cuda.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS);
+    CHECK_OK(tn_cuda_pop(TN_OK));
+    check_context_suite(GPU, stream);
+}
+
 static void test_bad_gpu_index(void) {
     tn_graph *graph = embedding_graph();
     tn_model *model = NULL;
     CHECK_STATUS(tn_model_compile(graph, OPTIONS(.device = {TN_DEVICE_CUDA, 999}), &model),
-                 TN_INVALID_ARGUMENT, "there is no GPU 999");
+                 TN_DEVICE_ERROR, "there is no GPU 999");
     tn_graph_release(graph);
 }
 
@@ -143,7 +157,7 @@ static void test_threads(void) {
 
 int main(int argc, char **argv) {
     return run_cases(argc, argv,
-                     ITEMS(test_case, CASE(bad_gpu_index), CASE(out_of_memory),
-                           CASE(changing_inputs), CASE(node_on_the_cpu), CASE(unaligned_copies),
-                           CASE(threads)));
+                     ITEMS(test_case, CASE(real_contexts), CASE(real_own_stream),
+                           CASE(bad_gpu_index), CASE(out_of_memory), CASE(changing_inputs),
+                           CASE(node_on_the_cpu), CASE(unaligned_copies), CASE(threads)));
 }

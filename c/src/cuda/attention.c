@@ -40,6 +40,11 @@ static tn_status prepare(tn_call *call) {
             set_order(&call->inputs[i], (int[]){0, 1, 5 - head_axes[i], head_axes[i]});
         }
     }
+    tn_tensor_desc *mask = &call->inputs[TN_ATTENTION_MASK];
+    if (tn_call_has_input(call, TN_ATTENTION_MASK) && mask->rank > 0 &&
+        mask->shape[mask->rank - 1] > 1 && mask->strides[mask->rank - 1] != 1) {
+        tn_desc_set_contiguous(mask);
+    }
     /* Joining the heads again is then a view. */
     set_order(&call->outputs[0], (int[]){0, 2, 1, 3});
     return TN_OK;
@@ -53,12 +58,22 @@ static tn_cuda_heads heads_of(const tn_tensor_desc *desc) {
     return heads;
 }
 
-/* The warps that share one tile of queries. With few tiles, splitting the keys fills the GPU. */
-static int count_key_splits(const tn_cuda_device *device, int64_t tiles, int64_t keys) {
-    if (tiles > (int64_t)4 * device->multiprocessors || keys <= KEY_ROUND) {
-        return 1;
+/* See kernels/attention.cu. */
+typedef struct block_shape {
+    int query_warps;
+    int key_warps;
+    int stages;
+} block_shape;
+
+/* With few queries, splitting the keys fills the GPU. */
+static block_shape choose_block(const tn_cuda_device *device, const tn_tensor_desc *y,
+                                int64_t keys) {
+    int64_t per_head = tn_ceil_div(y->shape[2], QUERY_TILE);
+    int64_t tiles = per_head * y->shape[0] * y->shape[1];
+    if (keys <= KEY_ROUND || (per_head > 2 && tiles > (int64_t)4 * device->multiprocessors)) {
+        return (block_shape){4, 1, 2};
     }
-    return tiles <= device->multiprocessors && keys > (int64_t)4 * KEY_ROUND ? 8 : 4;
+    return (block_shape){per_head > 1 && tiles > device->multiprocessors ? 2 : 1, 4, 3};
 }
 
 static tn_status run(const tn_call *call) {
@@ -81,27 +96,37 @@ static tn_status run(const tn_call *call) {
         tn_tensor_desc mask = tn_desc_broadcast(&inputs[TN_ATTENTION_MASK], &scores);
         arguments.mask = heads_of(&mask);
     }
-    tn_cuda_set_axes(&arguments.tiles,
-                     (int64_t[]){tn_ceil_div(y->shape[2], QUERY_TILE), y->shape[1], y->shape[0]},
-                     3);
     bool has_lanes = true;
     for (int i = 0; i < 3; i++) {
         has_lanes &= tn_cuda_has_lanes(&inputs[i], head_axes[i], 4);
     }
 
-    int splits = count_key_splits(queue->device, arguments.tiles.count, arguments.key_count);
-    int warps = splits > 1 ? splits : 4;
-    int merge_row = (int)tn_round_up(y->shape[3], 32) + 4;
-    tn_cuda_grid grid = {.blocks = tn_ceil_div(arguments.tiles.count, warps / splits),
-                         .threads = 32 * warps,
-                         .shared_bytes =
-                             splits > 1 ? warps * QUERY_TILE * merge_row * (int)sizeof(float) : 0};
+    block_shape block = choose_block(queue->device, y, arguments.key_count);
+    /* These lengths keep the reads of a warp in different banks. */
+    int key_row = (int)tn_round_up(inputs[0].shape[3], 32) + 16;
+    int value_row = (int)tn_round_up(y->shape[3], 32) + 4;
+    int chunk = KEY_ROUND * (int)tn_max(block.key_warps, 2);
+    int stage_bytes = chunk * (key_row + value_row) * (int)sizeof(float);
+    if (block.stages * stage_bytes > queue->device->shared_bytes) {
+        block = (block_shape){4, 1, 2};
+        stage_bytes = stage_bytes / chunk * 2 * KEY_ROUND;
+        chunk = 2 * KEY_ROUND;
+    }
+    int64_t per_head = tn_ceil_div(y->shape[2], (int64_t)QUERY_TILE * block.query_warps);
+    tn_cuda_set_axes(&arguments.blocks, (int64_t[]){per_head, y->shape[1], y->shape[0]}, 3);
+    tn_cuda_grid grid = {.blocks = arguments.blocks.count,
+                         .threads = 32 * block.query_warps * block.key_warps,
+                         .shared_bytes = block.stages * stage_bytes};
     tn_cuda_source source;
     tn_cuda_source_begin(&source);
     tn_cuda_define(&source, "KEY_SIZE", (int)inputs[0].shape[3]);
     tn_cuda_define(&source, "VALUE_SIZE", (int)y->shape[3]);
-    tn_cuda_define(&source, "WARPS", warps);
-    tn_cuda_define(&source, "SPLIT", splits > 1);
+    tn_cuda_define(&source, "KEY_ROW", key_row);
+    tn_cuda_define(&source, "VALUE_ROW", value_row);
+    tn_cuda_define(&source, "QUERY_WARPS", block.query_warps);
+    tn_cuda_define(&source, "KEY_WARPS", block.key_warps);
+    tn_cuda_define(&source, "CHUNK", chunk);
+    tn_cuda_define(&source, "STAGES", block.stages);
     tn_cuda_define(&source, "EXACT", call->precision == TN_PRECISION_EXACT);
     tn_cuda_define(&source, "MASKED", masked);
     tn_cuda_define(&source, "LANES", has_lanes ? 4 : 1);

@@ -166,7 +166,7 @@ static tn_status describe(tn_cuda_device *device, CUdevice *handle) {
     int count = 0;
     TN_TRY(tn_cuda_check(tn_cuda.cuDeviceGetCount(&count), "count the GPUs"));
     if (device->index < 0 || device->index >= count) {
-        return TN_FAIL(TN_INVALID_ARGUMENT,
+        return TN_FAIL(TN_DEVICE_ERROR,
                        "there is no GPU %d: CUDA sees %d, numbered from 0; choose one of those, or "
                        "check CUDA_VISIBLE_DEVICES",
                        device->index, count);

@@ -28,7 +28,7 @@ static const struct {
     [TN_FUNCTION_ROUND] = {"rint(a)", true},
     [TN_FUNCTION_SOFTPLUS] = {"softplus(a)", true},
     [TN_FUNCTION_ELU] = {"a < 0 ? alpha * expm1(a) : a", true},
-    [TN_FUNCTION_MISH] = {"a * tanh(softplus(a))", true},
+    [TN_FUNCTION_MISH] = {"gated(a, tanh(softplus(a)))", true},
     [TN_FUNCTION_NOT] = {"!a"},
     [TN_FUNCTION_IS_NAN] = {"a != a"},
     [TN_FUNCTION_IS_INF] = {"isinf(a) && (a < 0 ? negative : positive)", true},

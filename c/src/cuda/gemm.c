@@ -26,6 +26,7 @@ tn_status tn_cuda_gemm_prepare(tn_call *call, int64_t columns,
     tn_cuda_gemm *gemm = call->state;
     tn_cuda_gemm_arguments *arguments = &gemm->arguments;
     gemm->exact = call->precision == TN_PRECISION_EXACT;
+    gemm->has_residual = tn_call_has_input(call, 3);
     arguments->rows = (int)(tn_desc_count(&call->outputs[0]) / columns);
     arguments->columns = (int)columns;
     arguments->depth = (int)(tn_desc_count(&call->inputs[1]) / columns);
@@ -68,6 +69,8 @@ tn_status tn_cuda_gemm_run(const tn_call *call) {
     tn_cuda_define(&source, "WARPGROUPS", gemm->tiling.warpgroups);
     tn_cuda_define(&source, "COLUMNS", gemm->tiling.columns);
     tn_cuda_define(&source, "STAGES", gemm->tiling.stages);
+    tn_cuda_define(&source, "RESIDUAL", gemm->has_residual);
+    tn_cuda_define(&source, "RESIDENT", tn_cuda_gemm_resident(gemm));
     tn_cuda_define(&source, "EXACT", gemm->exact);
     tn_cuda_define(&source, "ACTIVATION", (int)arguments->activation.kind);
     tn_cuda_define(&source, "ORDER", (int)gemm->order);

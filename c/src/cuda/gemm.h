@@ -18,6 +18,7 @@ typedef struct tn_cuda_gemm {
     tn_cuda_gemm_arguments arguments;
     tn_cuda_depth_order order;
     bool exact;
+    bool has_residual;
     tn_cuda_tiling tiling;
 } tn_cuda_gemm;
 
@@ -47,6 +48,9 @@ extern const size_t tn_cuda_tile_count;
 
 /* The launch that a tiling needs. It sets the offsets into shared memory. */
 tn_cuda_grid tn_cuda_gemm_grid(tn_cuda_gemm *gemm);
+
+/* The blocks for which one multiprocessor has registers. */
+int tn_cuda_gemm_resident(const tn_cuda_gemm *gemm);
 
 /* Whether its tiling can run. */
 bool tn_cuda_gemm_fits(const tn_cuda_device *device, tn_cuda_gemm *gemm);

@@ -12,6 +12,7 @@ simulated_gpu *simulator;
 
 int run_cases(int argc, char **argv, const test_case *cases, size_t count) {
     CHECK(argc == 2 || argc == 3);
+    setvbuf(stdout, NULL, _IOLBF, 0);
     if (strcmp(argv[1], "gpu") != 0) {
         /* Once it is loaded, it answers to the driver's name. */
         void *library = dlopen(SIMULATOR, RTLD_NOW);

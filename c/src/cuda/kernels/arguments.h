@@ -149,7 +149,7 @@ typedef struct tn_cuda_heads {
 } tn_cuda_heads;
 
 typedef struct tn_cuda_attention_arguments {
-    tn_cuda_axes tiles; /* of 16 queries; then head and batch */
+    tn_cuda_axes blocks; /* along the queries, the heads and the batch */
     tn_cuda_heads q;
     tn_cuda_heads keys;
     tn_cuda_heads v;

@@ -1,16 +1,22 @@
-/* softmax(scale * q . keys + mask) . v, with the softmax kept running over the keys. A warp takes
- * 16 queries, and reads its operands straight into the layout of the tensor cores: any order will
- * do along an axis as long as both sides of a product agree on it.
+/* softmax(scale * q . keys + mask) . v, with the softmax kept running over the keys. A block brings
+ * the keys and values of one head through shared memory in chunks. A warp takes 16 queries, and
+ * reads its operands in fours: any order will do along an axis if both sides of a product agree.
  *
- * KEY_SIZE, VALUE_SIZE: of one head; multiples of 4.   WARPS: per block.   EXACT.   MASKED.
- * SPLIT: whether the warps of a block share their queries and split the keys.
+ * KEY_SIZE, VALUE_SIZE: of one head; multiples of 4.   EXACT.   MASKED.
+ * QUERY_WARPS: the warps of a block that have different queries.
+ * KEY_WARPS: those that share their queries, and split the keys.
+ * CHUNK, STAGES: the keys in one chunk, and the chunks in flight.
+ * KEY_ROW, VALUE_ROW: the length of a row in shared memory.
  * LANES: 4 where the inputs' elements can move in aligned fours, else 1. */
 #include "cuda/kernels/tensor_core.cuh"
 
+constexpr int THREADS = QUERY_WARPS * KEY_WARPS * 32;
 constexpr int KEY_PARTS = (KEY_SIZE + 15) / 16;
 constexpr int VALUE_PARTS = (VALUE_SIZE + 31) / 32;
 constexpr int GROUPS = 2; /* of eight keys, in one round */
-constexpr int MERGE_ROW = VALUE_PARTS * 32 + 4;
+constexpr int STAGE = CHUNK * (KEY_ROW + VALUE_ROW);
+
+extern __shared__ __align__(16) f32 shared[];
 
 using quad = pack<f32, 4>;
 
@@ -55,120 +61,67 @@ inline quad normalize(quad values, f32 total, bool nan_to_zero) {
     return values;
 }
 
-/* Each warp has left its rows here: the sums, then the peak and the total. */
-extern __shared__ __align__(16) f32 merging[];
-
-inline void merge(const tn_cuda_attention_arguments &arguments, f32 *y, int first_query) {
-    __syncthreads();
-    for (int i = threadIdx.x; i < 16 * VALUE_SIZE / 4; i += WARPS * 32) {
-        const int row = i / (VALUE_SIZE / 4);
-        const int column = i % (VALUE_SIZE / 4) * 4;
-        f32 peak = -INFINITY;
-#pragma unroll
-        for (int warp = 0; warp < WARPS; warp++) {
-            peak = fmaxf(peak, merging[(warp * 16 + row + 1) * MERGE_ROW - 4]);
-        }
-        quad sums = {};
-        f32 total = 0;
-#pragma unroll
-        for (int warp = 0; warp < WARPS; warp++) {
-            const f32 *part = merging + (warp * 16 + row) * MERGE_ROW;
-            const f32 factor = weight(part[MERGE_ROW - 4], peak);
-            const quad values = load<f32, 4>(part, column);
-            total += factor * part[MERGE_ROW - 3];
-#pragma unroll
-            for (int lane = 0; lane < 4; lane++) {
-                sums[lane] += factor * values[lane];
-            }
-        }
-        if (first_query + row < arguments.query_count) {
-            store<f32>(y, (first_query + row) * arguments.y.strides[2] + column,
-                       normalize(sums, total, arguments.nan_to_zero));
+/* Rows are filled up with zeros, and so is the chunk. */
+template <int SIZE, int PADDED, int ROW>
+inline void copy_chunk(f32 *chunk, const f32 *rows, i64 stride, int count) {
+    constexpr u32 PACKS = PADDED / LANES;
+#pragma unroll 8
+    for (u32 first = 0; first < CHUNK * PACKS; first += THREADS) {
+        const int row = (first + threadIdx.x) / PACKS;
+        const int column = (first + threadIdx.x) % PACKS * LANES;
+        if (CHUNK * PACKS % THREADS == 0 || row < CHUNK) {
+            copy_async<LANES>(__cvta_generic_to_shared(chunk + row * ROW + column),
+                              rows + row * stride + column, row < count && column < SIZE);
         }
     }
 }
 
-KERNEL(WARPS * 32, tn_cuda_attention_arguments) {
-    const int warp = threadIdx.x / 32;
+/* What a thread has of its warp's queries: two rows, which it shares with three other threads. */
+struct query_tile {
     const int line = threadIdx.x % 32 / 4; /* a row on the left, a column on the right */
     const int member = threadIdx.x % 4;
-    int batch = SPLIT ? blockIdx.x : blockIdx.x * WARPS + warp;
-    const bool idle = batch >= arguments.tiles.count;
-    const int first_query = divide(batch, arguments.tiles.sizes[0]) * 16;
-    const int head = divide(batch, arguments.tiles.sizes[1]);
-    const auto head_of = [&](const tn_cuda_heads &tensor) {
-        return tensor.data + batch * tensor.strides[0] + head * tensor.strides[1];
-    };
-    const f32 *keys = head_of(arguments.keys);
-    const f32 *v = head_of(arguments.v);
-    const f32 *q[2];
-    const f32 *mask[2];
-#pragma unroll
-    for (int half = 0; half < 2; half++) {
-        const int query = min(first_query + line + 8 * half, arguments.query_count - 1);
-        q[half] = head_of(arguments.q) + query * arguments.q.strides[2];
-        mask[half] = head_of(arguments.mask) + query * arguments.mask.strides[2];
-    }
-    await_inputs();
-    if (idle) {
-        return;
-    }
-
     fragment<LEFT> queries[KEY_PARTS][2];
-#pragma unroll
-    for (int part = 0; part < KEY_PARTS; part++) {
-        const int k = 16 * part + 4 * member;
-        const bool inside = KEY_SIZE % 16 == 0 || k < KEY_SIZE;
-        const quad upper = read(q[0] + k, inside);
-        const quad lower = read(q[1] + k, inside);
-        queries[part][0].set_rows(upper, lower, 0);
-        queries[part][1].set_rows(upper, lower, 2);
-    }
-
+    const f32 *masks[2];
     f32 peaks[2] = {-INFINITY, -INFINITY};
     f32 totals[2] = {};
     quad sums[VALUE_PARTS][4] = {};
-    const int last_key = arguments.key_count - 1;
-    for (int first = SPLIT ? warp * 8 * GROUPS : 0; first <= last_key;
-         first += (SPLIT ? WARPS : 1) * 8 * GROUPS) {
-        quad key_rows[GROUPS][KEY_PARTS];
-        quad value_rows[GROUPS][2][VALUE_PARTS];
-        quad biases[GROUPS] = {};
+
+    void read_queries(const f32 *const (&rows)[2]) {
 #pragma unroll
-        for (int group = 0; group < GROUPS; group++) {
-            const f32 *row =
-                keys + min(first + 8 * group + line, last_key) * arguments.keys.strides[3];
+        for (int part = 0; part < KEY_PARTS; part++) {
+            const int k = 16 * part + 4 * member;
+            const bool inside = KEY_SIZE % 16 == 0 || k < KEY_SIZE;
+            const quad upper = read(rows[0] + k, inside);
+            const quad lower = read(rows[1] + k, inside);
+            queries[part][0].set_rows(upper, lower, 0);
+            queries[part][1].set_rows(upper, lower, 2);
+        }
+    }
+
+    /* The mask for one round. It also hides the keys past the last. */
+    void read_biases(const tn_cuda_attention_arguments &arguments, int first,
+                     quad (&biases)[GROUPS]) const {
 #pragma unroll
-            for (int part = 0; part < KEY_PARTS; part++) {
-                const int k = 16 * part + 4 * member;
-                key_rows[group][part] = read(row + k, KEY_SIZE % 16 == 0 || k < KEY_SIZE);
-            }
-#pragma unroll
-            for (int i = 0; i < 2; i++) {
-                const int key = first + 8 * group + 2 * member + i;
-#pragma unroll
-                for (int part = 0; part < VALUE_PARTS; part++) {
-                    const int column = 32 * part + 4 * line;
-                    value_rows[group][i][part] =
-                        read(v + key * arguments.v.strides[2] + column,
-                             key <= last_key && (VALUE_SIZE % 32 == 0 || column < VALUE_SIZE));
-                }
-                if (MASKED && key <= last_key) {
-                    biases[group][i] = mask[0][key * arguments.mask.strides[3]];
-                    biases[group][2 + i] = mask[1][key * arguments.mask.strides[3]];
-                }
+        for (int i = 0; i < 4 * GROUPS; i++) {
+            const int key = first + i / 4 * 8 + 2 * member + i % 2;
+            f32 &bias = biases[i / 4][i % 4];
+            bias = key < arguments.key_count ? 0 : -INFINITY;
+            if (MASKED && key < arguments.key_count) {
+                bias = masks[i / 2 % 2][key * int(arguments.mask.strides[3])];
             }
         }
+    }
 
+    void attend(const f32 *keys, const f32 *values, const quad (&biases)[GROUPS], f32 scale) {
         quad scores[GROUPS] = {};
 #pragma unroll
-        for (int step = 0; step < 2 * KEY_PARTS; step++) {
-#pragma unroll
-            for (int group = 0; group < GROUPS; group++) {
-                const quad &row = key_rows[group][step / 2];
-                multiply_add(scores[group], queries[step / 2][step % 2],
-                             right_fragment(row[step % 2 * 2], row[step % 2 * 2 + 1]));
-            }
+        for (int i = 0; i < KEY_PARTS * GROUPS; i++) {
+            const int part = i / GROUPS;
+            const int group = i % GROUPS;
+            const quad row =
+                load<f32, 4>(keys, (8 * group + line) * KEY_ROW + 16 * part + 4 * member);
+            multiply_add(scores[group], queries[part][0], right_fragment(row[0], row[1]));
+            multiply_add(scores[group], queries[part][1], right_fragment(row[2], row[3]));
         }
 
         f32 decays[2];
@@ -179,8 +132,7 @@ KERNEL(WARPS * 32, tn_cuda_attention_arguments) {
 #pragma unroll
             for (int i = 0; i < 2 * GROUPS; i++) {
                 f32 &score = scores[i / 2][2 * half + i % 2];
-                score = score * arguments.scale + biases[i / 2][2 * half + i % 2];
-                score = first + i / 2 * 8 + 2 * member + i % 2 <= last_key ? score : -INFINITY;
+                score = score * scale + biases[i / 2][2 * half + i % 2];
                 peak = fmaxf(peak, score);
             }
             peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, 1));
@@ -198,48 +150,154 @@ KERNEL(WARPS * 32, tn_cuda_attention_arguments) {
 
         /* Tensor cores truncate their sums, so they add up no more than one round. */
 #pragma unroll
-        for (int i = 0; i < 4 * VALUE_PARTS; i++) {
-            quad round = {};
+        for (int part = 0; part < VALUE_PARTS; part++) {
+            quad rounds[4] = {};
 #pragma unroll
             for (int group = 0; group < GROUPS; group++) {
-                multiply_add(round, weights[group],
-                             right_fragment(value_rows[group][0][i / 4][i % 4],
-                                            value_rows[group][1][i / 4][i % 4]));
+                const int at = (8 * group + 2 * member) * VALUE_ROW + 32 * part + 4 * line;
+                const quad even = load<f32, 4>(values, at);
+                const quad odd = load<f32, 4>(values, at + VALUE_ROW);
+#pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    multiply_add(rounds[i], weights[group], right_fragment(even[i], odd[i]));
+                }
             }
 #pragma unroll
-            for (int lane = 0; lane < 4; lane++) {
-                f32 &sum = sums[i / 4][i % 4][lane];
-                sum = sum * decays[lane / 2] + round[lane];
+            for (int i = 0; i < 16; i++) {
+                f32 &sum = sums[part][i / 4][i % 4];
+                sum = sum * decays[i % 4 / 2] + rounds[i / 4][i % 4];
             }
         }
     }
 
-    f32 *y = head_of(arguments.y);
+    /* Calls visit(row, column, sums, peak, total) for each four of this thread's results. */
+    template <typename Visit> void each_result(Visit visit) const {
 #pragma unroll
-    for (int half = 0; half < 2; half++) {
-        f32 total = totals[half] + __shfl_xor_sync(~0u, totals[half], 1);
-        total += __shfl_xor_sync(~0u, total, 2);
-        const int query = first_query + line + 8 * half;
-        f32 *merged = merging + (warp * 16 + line + 8 * half) * MERGE_ROW;
-        if (SPLIT && member == 0) {
-            merged[MERGE_ROW - 4] = peaks[half];
-            merged[MERGE_ROW - 3] = total;
-        }
+        for (int half = 0; half < 2; half++) {
+            f32 total = totals[half] + __shfl_xor_sync(~0u, totals[half], 1);
+            total += __shfl_xor_sync(~0u, total, 2);
 #pragma unroll
-        for (int i = 0; i < 2 * VALUE_PARTS; i++) {
-            const quad(&part)[4] = sums[i / 2];
-            const int lane = 2 * half + i % 2;
-            const quad values = {part[0][lane], part[1][lane], part[2][lane], part[3][lane]};
-            const int column = i / 2 * 32 + 8 * member + i % 2 * 4;
-            if (SPLIT) {
-                store<f32>(merged, column, values);
-            } else if (query < arguments.query_count && column < VALUE_SIZE) {
-                store<f32>(y, query * arguments.y.strides[2] + column,
-                           normalize(values, total, arguments.nan_to_zero));
+            for (int i = 0; i < 2 * VALUE_PARTS; i++) {
+                const quad(&part)[4] = sums[i / 2];
+                const int lane = 2 * half + i % 2;
+                visit(line + 8 * half, i / 2 * 32 + 8 * member + i % 2 * 4,
+                      quad{part[0][lane], part[1][lane], part[2][lane], part[3][lane]}, peaks[half],
+                      total);
             }
         }
     }
-    if (SPLIT) {
-        merge(arguments, y, first_query);
+};
+
+/* Joins the results of the warps that split the keys. In shared memory, each of their rows has the
+ * sums, and then the peak and the total. */
+template <typename Finish> inline void merge(const query_tile &tile, Finish finish) {
+    constexpr int PEAK = VALUE_PARTS * 32;
+    constexpr int QUADS = VALUE_SIZE / 4;
+    tile.each_result([](int row, int column, const quad &sums, f32 peak, f32 total) {
+        f32 *part = shared + (threadIdx.x / 32 * 16 + row) * VALUE_ROW;
+        store<f32>(part, column, sums);
+        if (column == 0) {
+            store<f32, 2>(part, PEAK, {peak, total});
+        }
+    });
+    __syncthreads();
+    for (int i = threadIdx.x; i < QUERY_WARPS * 16 * QUADS; i += THREADS) {
+        const f32 *parts = shared + i / QUADS * VALUE_ROW;
+        f32 peak = -INFINITY;
+#pragma unroll
+        for (int split = 0; split < KEY_WARPS; split++) {
+            peak = fmaxf(peak, parts[split * QUERY_WARPS * 16 * VALUE_ROW + PEAK]);
+        }
+        quad sums = {};
+        f32 total = 0;
+#pragma unroll
+        for (int split = 0; split < KEY_WARPS; split++) {
+            const f32 *part = parts + split * QUERY_WARPS * 16 * VALUE_ROW;
+            const f32 factor = weight(part[PEAK], peak);
+            const quad values = load<f32, 4>(part, i % QUADS * 4);
+            total += factor * part[PEAK + 1];
+#pragma unroll
+            for (int lane = 0; lane < 4; lane++) {
+                sums[lane] += factor * values[lane];
+            }
+        }
+        finish(i / QUADS, i % QUADS * 4, sums, total);
+    }
+}
+
+KERNEL(THREADS, 1, tn_cuda_attention_arguments) {
+    int batch = blockIdx.x;
+    const int first_query = divide(batch, arguments.blocks.sizes[0]) * QUERY_WARPS * 16;
+    const int head = divide(batch, arguments.blocks.sizes[1]);
+    const auto head_of = [&](const tn_cuda_heads &tensor) {
+        return tensor.data + batch * tensor.strides[0] + head * tensor.strides[1];
+    };
+    const auto copy_keys = [&](int chunk) {
+        const int first = chunk * CHUNK;
+        if (first < arguments.key_count) {
+            f32 *stage = shared + chunk % STAGES * STAGE;
+            const i64 key_stride = arguments.keys.strides[3];
+            const i64 value_stride = arguments.v.strides[2];
+            copy_chunk<KEY_SIZE, KEY_PARTS * 16, KEY_ROW>(
+                stage, head_of(arguments.keys) + first * key_stride, key_stride,
+                arguments.key_count - first);
+            copy_chunk<VALUE_SIZE, VALUE_PARTS * 32, VALUE_ROW>(
+                stage + CHUNK * KEY_ROW, head_of(arguments.v) + first * value_stride, value_stride,
+                arguments.key_count - first);
+        }
+        copies_commit();
+    };
+    const int own_query = threadIdx.x / 32 % QUERY_WARPS * 16;
+    const int own_key = threadIdx.x / 32 / QUERY_WARPS * 8 * GROUPS;
+    query_tile tile;
+    const f32 *q[2];
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+        const int query =
+            min(first_query + own_query + tile.line + 8 * half, arguments.query_count - 1);
+        q[half] = head_of(arguments.q) + query * arguments.q.strides[2];
+        tile.masks[half] = head_of(arguments.mask) + query * arguments.mask.strides[2];
+    }
+    await_inputs(arguments, q, tile.masks, head_of(arguments.keys), head_of(arguments.v));
+#pragma unroll 1
+    for (int chunk = 0; chunk < STAGES - 1; chunk++) {
+        copy_keys(chunk);
+    }
+    quad biases[GROUPS];
+    tile.read_biases(arguments, own_key, biases);
+    tile.read_queries(q);
+
+    constexpr int ROUND = KEY_WARPS * 8 * GROUPS;
+    for (int chunk = 0; chunk * CHUNK < arguments.key_count; chunk++) {
+        copies_wait<STAGES - 2>();
+        __syncthreads();
+        copy_keys(chunk + STAGES - 1);
+        const f32 *stage = shared + chunk % STAGES * STAGE;
+#pragma unroll
+        for (int round = 0; round < CHUNK; round += ROUND) {
+            const int key = round + own_key;
+            if (chunk * CHUNK + key < arguments.key_count &&
+                first_query + own_query < arguments.query_count) {
+                const quad current[GROUPS] = {biases[0], biases[1]};
+                tile.read_biases(arguments, chunk * CHUNK + key + ROUND, biases);
+                tile.attend(stage + key * KEY_ROW, stage + CHUNK * KEY_ROW + key * VALUE_ROW,
+                            current, arguments.scale);
+            }
+        }
+    }
+
+    const auto finish = [&](int row, int column, const quad &sums, f32 total) {
+        if (first_query + row < arguments.query_count && column < VALUE_SIZE) {
+            store<f32>(head_of(arguments.y), (first_query + row) * arguments.y.strides[2] + column,
+                       normalize(sums, total, arguments.nan_to_zero));
+        }
+    };
+    if (KEY_WARPS > 1) {
+        __syncthreads();
+        merge(tile, finish);
+    } else {
+        tile.each_result([&](int row, int column, const quad &sums, f32, f32 total) {
+            finish(own_query + row, column, sums, total);
+        });
     }
 }

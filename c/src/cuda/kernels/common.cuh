@@ -15,8 +15,9 @@ using f32 = float;
 using f64 = double;
 
 #define INFINITY __int_as_float(0x7f800000)
-#define KERNEL(threads, arguments_type)                                                            \
-    extern "C" __global__ void __launch_bounds__(threads)                                          \
+/* Registers are limited so that `blocks` fit on a multiprocessor. */
+#define KERNEL(threads, blocks, arguments_type)                                                    \
+    extern "C" __global__ void __launch_bounds__(threads, blocks)                                  \
         kernel(const __grid_constant__ arguments_type arguments)
 
 struct f16 {
@@ -94,12 +95,28 @@ template <int N> inline void operator+=(pack<f32, N> &sum, const pack<f32, N> &t
     }
 }
 
+/* Depends on all of a small value, and on each cache line of a kernel's arguments. */
+template <typename T> inline u32 digest(const T &value) {
+    u32 result = 0;
+#pragma unroll
+    for (int word = 0; word < sizeof(T) / 4; word += sizeof(T) > 128 ? 16 : 1) {
+        result ^= reinterpret_cast<const u32 *>(&value)[word];
+    }
+    return result;
+}
+
 /* A kernel may start before the one in front of it has ended. Until it has called this, it may
  * touch no global memory but packed weights. Every thread calls it, so that a kernel's end implies
  * the end of all before it. Inputs are never `__restrict__`, which would let loads move above it.
- */
-inline void await_inputs() {
+ *
+ * The values that it is given are worked out before the wait, where they cost nothing. The compiler
+ * would put them after it, were it not for a harmless effect that depends on them. */
+template <typename... Ready> inline void await_inputs(const Ready &...ready) {
 #if __CUDA_ARCH__ >= 900
+    if ((0 ^ ... ^ digest(ready)) == 0x9e3779b9) {
+        __nanosleep(0);
+    }
+    __syncwarp();
     asm volatile("griddepcontrol.wait;" ::: "memory");
     asm volatile("griddepcontrol.launch_dependents;");
 #endif
@@ -153,35 +170,41 @@ template <typename T> inline T minimum(T a, T b) {
     return a < b || a != a ? a : b;
 }
 
-template <typename T> inline T clip(T x, T low, T high) {
-    x = x < low ? low : x;
-    return x > high ? high : x;
+inline f32 clamp(f32 x, f32 low, f32 high) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(low));
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(high));
+    return x;
 }
 
 inline f32 sigmoid(f32 x) {
     return 1.0f / (1.0f + expf(-x));
 }
 
+/* x times a factor that falls to zero, which is then also the limit at minus infinity. */
+template <typename T> inline T gated(T x, T factor) {
+    return (factor == 0 ? T(-0.0) : x) * factor;
+}
+
 template <int KIND> inline f32 activate(f32 x, f32 alpha, f32 beta) {
     switch (KIND) {
     case TN_ACTIVATION_CLIP:
-        return clip(x, alpha, beta);
+        return clamp(x, alpha, beta);
     case TN_ACTIVATION_LEAKY_RELU:
         return x < 0 ? alpha * x : x;
     case TN_ACTIVATION_SIGMOID:
         return sigmoid(x);
     case TN_ACTIVATION_HARD_SIGMOID:
-        return clip(alpha * x + beta, 0.0f, 1.0f);
+        return clamp(alpha * x + beta, 0.0f, 1.0f);
     case TN_ACTIVATION_HARD_SWISH:
-        return x * clip(alpha * x + beta, 0.0f, 1.0f);
+        return x * clamp(alpha * x + beta, 0.0f, 1.0f);
     case TN_ACTIVATION_SWISH:
-        return x * sigmoid(alpha * x);
+        return gated(x, sigmoid(alpha * x));
     case TN_ACTIVATION_TANH:
         return tanhf(x);
     case TN_ACTIVATION_GELU:
-        return 0.5f * x * (1.0f + erff(x * 0.70710678f));
+        return gated(x, 0.5f + 0.5f * erff(x * 0.70710678f));
     case TN_ACTIVATION_GELU_TANH:
-        return x * sigmoid(1.59576912f * (x + 0.044715f * x * x * x));
+        return gated(x, sigmoid(1.59576912f * (x + 0.044715f * x * x * x)));
     default:
         return x;
     }

@@ -9,7 +9,7 @@ using values = pack<f32, LANES>;
 
 constexpr int SPAN = (COLUMNS - 1) * STRIDE_ACROSS + KERNEL_WIDTH;
 
-KERNEL(TN_CUDA_BLOCK, tn_cuda_window_arguments) {
+KERNEL(TN_CUDA_BLOCK, 2, tn_cuda_window_arguments) {
     const tn_cuda_window &window = arguments.window;
     const window_place place(arguments, ROWS, COLUMNS);
     const i64 *strides = arguments.x_strides;
@@ -17,7 +17,7 @@ KERNEL(TN_CUDA_BLOCK, tn_cuda_window_arguments) {
                          place.channel * strides[1] + place.corner[1] * strides[3] +
                          place.corner[2] * strides[4];
     const TYPE *filter = static_cast<const TYPE *>(arguments.w) + place.channel;
-    await_inputs();
+    await_inputs(arguments, corner, filter, place.y_offset);
     if (place.idle) {
         return;
     }

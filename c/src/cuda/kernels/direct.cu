@@ -3,9 +3,9 @@
  * TYPE.   ACTIVATION.   LANES: 1. */
 #include "cuda/kernels/window.cuh"
 
-KERNEL(TN_CUDA_BLOCK, tn_cuda_window_arguments) {
+KERNEL(TN_CUDA_BLOCK, 4, tn_cuda_window_arguments) {
     const window_place place(arguments);
-    await_inputs();
+    await_inputs(arguments);
     if (place.idle) {
         return;
     }

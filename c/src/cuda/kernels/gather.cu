@@ -3,10 +3,10 @@
  * TYPE: of an element's size.   INDEX: the type of the indices. */
 #include "cuda/kernels/common.cuh"
 
-KERNEL(TN_CUDA_BLOCK, tn_cuda_gather_arguments) {
+KERNEL(TN_CUDA_BLOCK, 4, tn_cuda_gather_arguments) {
     const i64 position = global_thread();
     auto offsets = locate<3>(position, arguments.axes, arguments.axes.rank, arguments.operands);
-    await_inputs();
+    await_inputs(arguments, offsets);
     if (position >= arguments.axes.count) {
         return;
     }

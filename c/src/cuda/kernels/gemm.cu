@@ -6,7 +6,8 @@
  * The weights come packed as the tensor cores read them: see cuda/gemm_pack.c.
  *
  * WARPGROUPS, COLUMNS: the tile.   STAGES: the tiles of depth that are in flight.
- * EXACT.   ACTIVATION.   ORDER: a tn_cuda_depth_order.
+ * RESIDENT: the blocks for which a multiprocessor has registers.
+ * EXACT.   RESIDUAL.   ACTIVATION.   ORDER: a tn_cuda_depth_order.
  * X_LANES, Y_LANES: 4 where elements can move in aligned fours, else 1. */
 #include "cuda/kernels/hopper.cuh"
 
@@ -41,16 +42,18 @@ struct row_reader {
     const f32 *corners[4]; /* of the windows, which may be in the padding */
     int tops[4];
     int lefts[4];
+    int rows_left; /* from the first of them on */
     u32 destination;
 
     row_reader(const tn_cuda_gemm_arguments &arguments, int first_row) : arguments(arguments) {
         const tn_cuda_window &window = arguments.window;
         const int *strides = arguments.x_strides;
         const int row = threadIdx.x % 32 / 8;
+        rows_left = arguments.rows - first_row - row;
         destination = keep(staged_offset(row, threadIdx.x % 8 * X_LANES));
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-            int index = min(first_row + row + 4 * i, arguments.rows - 1);
+            int index = first_row + row + 4 * i;
             lefts[i] = divide(index, arguments.output_width) * window.strides[2];
             tops[i] = divide(index, arguments.output_height) * window.strides[1];
             lefts[i] -= window.pads_begin[2];
@@ -83,7 +86,7 @@ struct row_reader {
                 channel * (X_LANES == 4 ? 1 : strides[1]) + down * strides[2] + across * strides[3];
 #pragma unroll
             for (int i = 0; i < 4; i++) {
-                bool inside = within_depth;
+                bool inside = within_depth && 4 * i < rows_left;
                 if (ORDER != TN_CUDA_NO_WINDOW) {
                     inside &= tops[i] + down < u32(window.input[1]);
                     inside &= lefts[i] + across < u32(window.input[2]);
@@ -191,28 +194,48 @@ struct row_place {
     }
 };
 
-/* The sums start as the bias and the residual, whose loads thus overlap those of x. */
-inline void start_sums(const tn_cuda_gemm_arguments &arguments, const row_place (&places)[2],
-                       f32 (&totals)[SUMS]) {
-    pack<f32, 4> quads[QUADS] = {};
-    if (arguments.residual) {
+/* Part of this thread's share of the bias and of the residual, from quad `first` on. */
+struct addends {
+    static constexpr int COUNT = COLUMNS == 256 ? 8 : QUADS;
+    pack<f32, 4> biases[COUNT / 2] = {};
+    pack<f32, 4> residuals[COUNT] = {};
+
+    void read(const tn_cuda_gemm_arguments &arguments, const row_place (&places)[2], int first) {
 #pragma unroll
-        for (int quad = 0; quad < QUADS; quad++) {
-            const row_place &place = places[quad % 2];
-            quads[quad] = place.read(arguments.residual + place.offset, quad / 2);
+        for (int i = 0; i < COUNT; i++) {
+            const row_place &place = places[i % 2];
+            if (i % 2 == 0 && arguments.bias) {
+                biases[i / 2] = place.read(arguments.bias + place.column, (first + i) / 2);
+            }
+            if (RESIDUAL) {
+                residuals[i] = place.read(arguments.residual + place.offset, (first + i) / 2);
+            }
         }
     }
-    if (arguments.bias) {
+
+    void add_to(f32 (&totals)[SUMS], int first) const {
 #pragma unroll
-        for (int step = 0; step < QUADS / 2; step++) {
-            const auto bias = places[0].read(arguments.bias + places[0].column, step);
-            quads[2 * step] += bias;
-            quads[2 * step + 1] += bias;
+        for (int i = 0; i < 4 * COUNT; i++) {
+            const f32 bias = biases[i / 8][i % 4];
+            totals[sum_index(first + i / 4, i % 4)] +=
+                RESIDUAL ? bias + residuals[i / 4][i % 4] : bias;
         }
     }
+};
+
+/* Each of the four threads of a row asks for every fourth of its cache lines. */
+inline void prefetch_addends(const tn_cuda_gemm_arguments &arguments,
+                             const row_place (&places)[2]) {
 #pragma unroll
-    for (int i = 0; i < SUMS; i++) {
-        totals[sum_index(i / 4, i % 4)] = quads[i / 4][i % 4];
+    for (int i = 0; i < COLUMNS / 64; i++) {
+        const row_place &place = places[i % 2];
+        const int ahead = i / 2 * 128 + threadIdx.x % 4 * 28;
+        if (RESIDUAL && ahead < place.count) {
+            prefetch(arguments.residual + place.offset + ahead);
+        }
+        if (i % 2 == 0 && threadIdx.x < 4 && arguments.bias && ahead < place.count) {
+            prefetch(arguments.bias + place.column + ahead);
+        }
     }
 }
 
@@ -223,20 +246,19 @@ inline pack<f32, 4> quad_of(const f32 (&sums)[SUMS], int quad) {
 
 /* Deals the warps' quads out to the blocks of the cluster, each of which finishes its share. */
 inline void finish_split(const tn_cuda_gemm_arguments &arguments, int2 corner, int split,
-                         const f32 (&totals)[SUMS]) {
+                         u32 received, const f32 (&totals)[SUMS]) {
     const int splits = int(arguments.splits.value);
     const int warp = threadIdx.x / 32;
     const char *partials = shared + arguments.partials_offset + threadIdx.x % 32 * 16;
-    cluster_wait(); /* until all blocks have started */
+    cluster_wait(); /* until every block has its barriers */
 #pragma unroll
     for (int quad = 0; quad < QUADS; quad++) {
         int slot = quad * WARPS + warp;
         const int owner = divide(slot, arguments.splits);
-        store_in_block(owner, __cvta_generic_to_shared(partials) + (slot * splits + split) * 512,
-                       quad_of(totals, quad));
+        send(owner, __cvta_generic_to_shared(partials) + (slot * splits + split) * 512,
+             quad_of(totals, quad), received);
     }
-    cluster_arrive();
-    cluster_wait();
+    barrier_wait(received, 0);
 #pragma unroll 1
     for (int slot = warp; slot * splits + split < QUADS * WARPS; slot += WARPS) {
         pack<f32, 4> values = {};
@@ -252,7 +274,7 @@ inline void finish_split(const tn_cuda_gemm_arguments &arguments, int2 corner, i
     }
 }
 
-KERNEL(WARPS * 32, tn_cuda_gemm_arguments) {
+KERNEL(WARPS * 32, RESIDENT, tn_cuda_gemm_arguments) {
     const int warp = threadIdx.x / 32;
     int block = blockIdx.x;
     const int split = divide(block, arguments.splits);
@@ -268,6 +290,7 @@ KERNEL(WARPS * 32, tn_cuda_gemm_arguments) {
     const u32 stages = __cvta_generic_to_shared(shared);
     const u32 filled = stages + arguments.barriers_offset;
     const u32 emptied = filled + 8 * STAGES;
+    const u32 received = emptied + 8 * STAGES;
     constexpr u32 STEP = TN_CUDA_GEMM_COLUMN_STEP;
     const int packed_columns = (arguments.columns + STEP - 1) / STEP * STEP;
     const u32 weight_bytes = min(COLUMNS, packed_columns - corner.x) * COLUMN_BYTES;
@@ -283,14 +306,15 @@ KERNEL(WARPS * 32, tn_cuda_gemm_arguments) {
             barrier_create(filled + 8 * stage, 1);
             barrier_create(emptied + 8 * stage, WARPS);
         }
+        int share_of_units = QUADS * WARPS - 1 - split;
+        divide(share_of_units, arguments.splits);
+        barrier_create(received, 1);
+        barrier_expect(received, (share_of_units + 1) * int(arguments.splits.value) * 512);
         barriers_publish();
 #pragma unroll 1
         for (u32 tile = 0; tile < min(tiles, u32(STAGES)); tile++) {
             copy_weights(tile);
         }
-    }
-    if (arguments.splits.value > 1) {
-        cluster_announce();
     }
     const row_reader rows(arguments, corner.y + warp * 16);
     const auto copy_rows = [&](u32 tile) {
@@ -302,15 +326,22 @@ KERNEL(WARPS * 32, tn_cuda_gemm_arguments) {
     const row_place places[2] = {{arguments, corner, warp, 0}, {arguments, corner, warp, 1}};
     const u32 staged = keep(staged_offset(threadIdx.x % 32 / 4, threadIdx.x % 4 * 4));
     __syncthreads();
-    await_inputs();
+    if (arguments.splits.value > 1) {
+        cluster_arrive();
+    }
+    await_inputs(arguments, rows.corners, rows.destination, places[0].offset, places[1].offset,
+                 staged);
 #pragma unroll 1
     for (u32 tile = 0; tile < STAGES; tile++) {
         copy_rows(tile);
     }
-    f32 totals[SUMS] = {};
+    /* A narrow tile has the registers to load its addends while it multiplies. */
+    constexpr bool READS_EARLY = COLUMNS <= 64;
+    addends early;
     if (split == 0) {
-        start_sums(arguments, places, totals);
+        READS_EARLY ? early.read(arguments, places, 0) : prefetch_addends(arguments, places);
     }
+    f32 totals[SUMS] = {};
 
     /* Tensor cores truncate their sums, so `exact` lets them add up no more than one tile. */
     f32 tile_sums[SUMS];
@@ -361,8 +392,19 @@ KERNEL(WARPS * 32, tn_cuda_gemm_arguments) {
         step(tile + 1, odd, even);
     }
 
+#pragma unroll
+    for (int first = 0; first < QUADS; first += addends::COUNT) {
+        if (split == 0) {
+            addends extras = early;
+            if (!READS_EARLY) {
+                extras.read(arguments, places, first);
+            }
+            extras.add_to(totals, first);
+        }
+        pin(totals);
+    }
     if (arguments.splits.value > 1) {
-        finish_split(arguments, corner, split, totals);
+        finish_split(arguments, corner, split, received, totals);
         return;
     }
 #pragma unroll

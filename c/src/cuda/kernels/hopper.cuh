@@ -7,9 +7,16 @@ inline void barrier_create(u32 barrier, int arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals));
 }
 
-/* Makes new barriers known to the copy engine. */
+/* Makes new barriers known to the copy engine, and to blocks that then call cluster_wait. */
 inline void barriers_publish() {
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::
+                     : "memory");
+}
+
+/* Arrives, and holds the barrier until these bytes have come too. */
+inline void barrier_expect(u32 barrier, u32 bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+                 : "memory");
 }
 
 inline void barrier_arrive(u32 barrier) {
@@ -24,54 +31,34 @@ inline void barrier_wait(u32 barrier, int phase) {
                  : "memory");
 }
 
-/* Arrives at the barrier once the bytes are there. */
 inline void copy_bulk(u32 destination, const void *source, u32 bytes, u32 barrier) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;\n"
-                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+    barrier_expect(barrier, bytes);
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
                  " [%0], [%1], %2, [%3];" ::"r"(destination),
                  "l"(source), "r"(bytes), "r"(barrier)
                  : "memory");
 }
 
-/* Writes zeros, and reads nothing, unless `inside`. */
-template <int FLOATS> inline void copy_async(u32 destination, const f32 *source, bool inside) {
-    if (FLOATS == 4) {
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination),
-                     "l"(source), "r"(inside ? 16 : 0)
-                     : "memory");
-    } else {
-        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(destination), "l"(source),
-                     "r"(inside ? 4 : 0)
-                     : "memory");
-    }
-}
-
-inline void copies_commit() {
-    asm volatile("cp.async.commit_group;" ::: "memory");
-}
-
-/* Waits for all of the warp's groups of copies but the last PENDING. */
-template <int PENDING> inline void copies_wait() {
-    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
-    __syncwarp();
-}
-
-inline void cluster_announce() {
-    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+inline void prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 inline void cluster_arrive() {
-    asm volatile("barrier.cluster.arrive.release;" ::: "memory");
+    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
 }
 
 inline void cluster_wait() {
-    asm volatile("barrier.cluster.wait.acquire;" ::: "memory");
+    asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
 }
 
-inline void store_in_block(int block, u32 address, const pack<f32, 4> &values) {
-    asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
-                 "st.shared::cluster.v4.f32 [remote], {%2, %3, %4, %5}; }" ::"r"(address),
-                 "r"(block), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+/* Stores in a block of the cluster, where the bytes count towards a barrier. */
+inline void send(int block, u32 address, const pack<f32, 4> &values, u32 barrier) {
+    asm volatile("{ .reg .b32 to, signal;\n"
+                 "mapa.shared::cluster.u32 to, %0, %1; mapa.shared::cluster.u32 signal, %6, %1;\n"
+                 "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32"
+                 " [to], {%2, %3, %4, %5}, [signal]; }" ::"r"(address),
+                 "r"(block), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]),
+                 "r"(barrier)
                  : "memory");
 }
 

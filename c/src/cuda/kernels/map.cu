@@ -20,15 +20,16 @@ inline pack<wide<T>, LANES> read(const tn_cuda_operand &operand, i64 offset) {
 }
 
 #define COUNT(number, type, stride) +1
+#define DATA(number, type, stride) , arguments.operands[1 + number].data
 #define READ(number, type, stride)                                                                 \
     const auto input##number =                                                                     \
         read<type, stride>(arguments.operands[1 + number], offsets[1 + number]);
 #define PICK(number, type, stride) const auto v##number = input##number[lane];
 
-KERNEL(TN_CUDA_BLOCK, tn_cuda_map_arguments) {
+KERNEL(TN_CUDA_BLOCK, 4, tn_cuda_map_arguments) {
     const i64 index = global_thread();
     const auto offsets = locate<1 INPUTS(COUNT)>(index, arguments.axes, RANK, arguments.operands);
-    await_inputs();
+    await_inputs(offsets, arguments.axes.count, arguments.operands[0].data INPUTS(DATA));
     if (index >= arguments.axes.count) {
         return;
     }

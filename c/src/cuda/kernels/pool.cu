@@ -3,10 +3,10 @@
  * TYPE.   LANES: the channels of one thread.   AVERAGE.   COUNT_PADDING. */
 #include "cuda/kernels/window.cuh"
 
-KERNEL(TN_CUDA_BLOCK, tn_cuda_window_arguments) {
+KERNEL(TN_CUDA_BLOCK, 4, tn_cuda_window_arguments) {
     const tn_cuda_window &window = arguments.window;
     const window_place place(arguments);
-    await_inputs();
+    await_inputs(arguments, place.corner, place.x_offset, place.y_offset);
     if (place.idle) {
         return;
     }

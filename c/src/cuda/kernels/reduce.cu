@@ -10,7 +10,7 @@ inline number combine(number a, number b) {
     return COMBINE;
 }
 
-KERNEL(TN_CUDA_BLOCK, tn_cuda_reduce_arguments) {
+KERNEL(TN_CUDA_BLOCK, 4, tn_cuda_reduce_arguments) {
     __shared__ number partials[TN_CUDA_BLOCK];
     const int team = arguments.team;
     const int stride = arguments.team_stride;
@@ -19,7 +19,7 @@ KERNEL(TN_CUDA_BLOCK, tn_cuda_reduce_arguments) {
                       (stride == 1 ? threadIdx.x / team : threadIdx.x % stride);
     const auto offsets = locate<2>(index, arguments.kept, KEPT_RANK, arguments.operands);
     const i64 count = index < arguments.kept.count ? arguments.reduced.count : 0;
-    await_inputs();
+    await_inputs(arguments, offsets, count, member);
 
     number a = START;
 #pragma unroll 4

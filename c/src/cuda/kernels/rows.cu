@@ -75,10 +75,10 @@ inline f32 fold(const row &x, int length, f32 result, Term term, Combine combine
     return result;
 }
 
-KERNEL(THREADS, tn_cuda_rows_arguments) {
+KERNEL(THREADS, 1024 / THREADS, tn_cuda_rows_arguments) {
     const int length = arguments.length;
     const i64 index = global_thread() / TEAM;
-    await_inputs();
+    await_inputs(arguments);
     if (index >= arguments.rows) {
         return;
     }

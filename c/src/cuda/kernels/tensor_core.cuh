@@ -1,4 +1,4 @@
-/* Float32 operands for tensor cores.
+/* Bringing float32 operands to tensor cores.
  *
  * `fast` multiplies operands that are rounded to TF32. `exact` also multiplies what that rounding
  * lost: a * b = rounded(a) * rounded(b) + lost(a) * b + a * lost(b). The last two terms are 2^-11
@@ -7,6 +7,29 @@
 #pragma once
 
 #include "cuda/kernels/common.cuh"
+
+/* Writes zeros, and reads nothing, unless `inside`. */
+template <int FLOATS> inline void copy_async(u32 destination, const f32 *source, bool inside) {
+    if (FLOATS == 4) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination),
+                     "l"(source), "r"(inside ? 16 : 0)
+                     : "memory");
+    } else {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(destination), "l"(source),
+                     "r"(inside ? 4 : 0)
+                     : "memory");
+    }
+}
+
+inline void copies_commit() {
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+/* Waits for all of the warp's groups of copies but the last PENDING. */
+template <int PENDING> inline void copies_wait() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+    __syncwarp();
+}
 
 inline u32 round_to_tf32(f32 value) {
     u32 rounded;

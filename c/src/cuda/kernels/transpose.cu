@@ -3,7 +3,7 @@
  * TYPE: of an element's size. */
 #include "cuda/kernels/common.cuh"
 
-KERNEL(TN_CUDA_BLOCK, tn_cuda_transpose_arguments) {
+KERNEL(TN_CUDA_BLOCK, 4, tn_cuda_transpose_arguments) {
     __shared__ TYPE tile[32][33];
     const tn_cuda_axes &tiles = arguments.tiles;
     const auto offsets = locate<2>(blockIdx.x, tiles, tiles.rank, arguments.operands);
@@ -13,7 +13,7 @@ KERNEL(TN_CUDA_BLOCK, tn_cuda_transpose_arguments) {
     const i64 width = arguments.width - divide(index, tiles.sizes[0]) * 32;
     const i64 height = arguments.height - divide(index, tiles.sizes[1]) * 32;
     const int lane = threadIdx.x % 32;
-    await_inputs();
+    await_inputs(source, destination, width, height);
 #pragma unroll
     for (int i = 0; i < 32; i += TN_CUDA_BLOCK / 32) {
         const int column = i + threadIdx.x / 32;
