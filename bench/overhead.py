@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+import programs
 import tenon
 from measure import interleaved, peer_session
 
-ROOT = Path(__file__).parents[1]
 CALLS_PER_SAMPLE = 50
 
 FIVE_NODES = """
@@ -48,13 +48,11 @@ def report_python(contents: bytes, rounds: int, seconds: float) -> None:
 
 
 def report_c(contents: bytes) -> None:
-    build = ROOT / "build/bench"
-    for arguments in (["-S", str(ROOT / "bench"), "-B"], ["--build"]):
-        subprocess.run(["cmake", *arguments, build], check=True, stdout=subprocess.DEVNULL)
+    program = programs.build("overhead")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "five_nodes.onnx")
         path.write_bytes(contents)
-        subprocess.run([build / "overhead", path], check=True)
+        subprocess.run([program, path], check=True)
 
 
 def report(rounds: int, seconds: float) -> None:

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,11 @@ import numpy as np
 import numpy.typing as npt
 
 import export
+from runtimes import Feed, Run
 
 # The first nests If four deep around an LSTM. The second has one If, and the cell written out.
 VERSIONS = ["6.0.0", "6.3"]
 RATE = 16000
-
-Feed = dict[str, npt.NDArray[Any]]
 
 
 def model_file(version: str, folder: Path = export.DEFAULT_FOLDER) -> Path:
@@ -54,7 +53,7 @@ def chunks(samples: npt.NDArray[np.float32], rate: int = RATE) -> Iterator[npt.N
 
 
 def stream(
-    run: Callable[[Feed], Sequence[Any]],
+    run: Run,
     steps: Sequence[npt.NDArray[np.float32]],
     rate: int = RATE,
 ) -> tuple[list[Any], Any]:

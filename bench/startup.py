@@ -1,15 +1,23 @@
-"""Loads a model and runs it once, in a process of its own, for the time and the peak memory."""
+"""The time to a model's first result and the memory that it takes, each in a fresh process."""
 
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import numpy.typing as npt
+
+import runtimes
+
+LOADERS = {
+    runtimes.EXACT: partial(runtimes.load_tenon, "exact"),
+    runtimes.FAST: partial(runtimes.load_tenon, "fast"),
+    runtimes.ORT: partial(runtimes.load_onnx_runtime),
+}
 
 
 def resident_bytes(field: str) -> int:
@@ -17,31 +25,32 @@ def resident_bytes(field: str) -> int:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024
 
 
-def measure(
-    runtime: str, path: Path, threads: int, precision: str, feed: dict[str, npt.NDArray[Any]]
-) -> tuple[float, int]:
-    """Gives the seconds to the first result, and how far they raised the resident memory."""
-    with tempfile.NamedTemporaryFile(suffix=".npz") as inputs:
-        np.savez(inputs.name, allow_pickle=False, **feed)
-        command = [sys.executable, __file__, runtime, str(path), str(threads), precision, inputs.name]
-        seconds, peak = json.loads(subprocess.check_output(command))
-    return seconds, peak
-
-
-def main(runtime: str, path: str, threads: str, precision: Any, inputs: str) -> None:
-    import tenon
-    from measure import peer_session
-
+def measure_here(runtime: str, path: str, threads: str, inputs: str) -> None:
     feed = dict(np.load(inputs))
     before, start = resident_bytes("VmRSS"), time.perf_counter()
-    if runtime == "tenon":
-        model = tenon.Model(path, threads=int(threads), precision=precision)
-        model.run(feed)
-    else:
-        session = peer_session(Path(path), int(threads))
-        session.run(None, feed)
+    run = LOADERS[runtime](Path(path), int(threads))
+    run(feed)
     print(json.dumps([time.perf_counter() - start, resident_bytes("VmHWM") - before]))
 
 
+def report(
+    paths: dict[str, Path], feeds: dict[str, runtimes.Feed], threads: int, rounds: int
+) -> None:
+    print(
+        f"\n{'load and first run':<22}"
+        + "".join(f"{name + ' ms':>10}{'MB':>6}" for name in LOADERS)
+    )
+    for model, path in paths.items():
+        samples: dict[str, list[list[float]]] = {name: [] for name in LOADERS}
+        with tempfile.NamedTemporaryFile(suffix=".npz") as inputs:
+            np.savez(inputs.name, allow_pickle=False, **feeds[model])
+            for name in [*LOADERS] * rounds:
+                command = [sys.executable, __file__, name, str(path), str(threads), inputs.name]
+                samples[name].append(json.loads(subprocess.check_output(command)))
+        medians = [map(statistics.median, zip(*each, strict=True)) for each in samples.values()]
+        cells = "".join(f"{seconds * 1e3:>10.0f}{peak / 2**20:>6.0f}" for seconds, peak in medians)
+        print(f"{model:<22}{cells}", flush=True)
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    measure_here(*sys.argv[1:])
