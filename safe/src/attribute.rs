@@ -68,11 +68,18 @@ macro_rules! extractions {
 
 extractions!(Float => f32, Int => i64, String => String, Floats => Vec<f32>, Ints => Vec<i64>);
 
+/// The library refuses a size that is too large.
+fn saturate(size: usize) -> i64 {
+    i64::try_from(size).unwrap_or(i64::MAX)
+}
+
 impl<'a> Attribute<'a> {
-    /// The library refuses a size that is too large.
+    pub(crate) fn size(size: usize) -> Self {
+        Self::Int(saturate(size))
+    }
+
     pub(crate) fn sizes(sizes: impl IntoIterator<Item = usize>) -> Self {
-        let convert = |size| i64::try_from(size).unwrap_or(i64::MAX);
-        Self::Ints(sizes.into_iter().map(convert).collect())
+        Self::Ints(sizes.into_iter().map(saturate).collect())
     }
 
     /// The result points into `self`, `strings` and `lists`.

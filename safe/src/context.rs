@@ -29,7 +29,7 @@ pub enum CopyKind {
 /// # Ok::<(), tenon::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Context(*mut sys::tn_context);
+pub struct Context(pub(crate) *mut sys::tn_context);
 
 // SAFETY: any one thread at a time may use a context.
 unsafe impl Send for Context {}
@@ -80,7 +80,8 @@ impl Context {
     /// A context whose stream 0 is the caller's own.
     ///
     /// # Safety
-    /// `stream` is a stream of that device, which outlives the context and the work queued on it.
+    /// `stream` is a stream of that device, which outlives the context, the handles made on it and
+    /// their operators, and the work queued on it.
     pub unsafe fn with_stream(device: Device, stream: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
         ffi::create(|context| unsafe { sys::tn_context_create(device.raw(), stream, context) })

@@ -16,7 +16,7 @@ impl Tensor {
 
     /// A tensor of zeros on any device.
     pub fn zeros_on(device: Device, dtype: DType, shape: &[usize]) -> Result<Self> {
-        let like = Descriptor::new(dtype, shape, ptr::null())?;
+        let like = Descriptor::layout(dtype, shape)?;
         // SAFETY: the elements are written before anything reads them.
         let tensor = unsafe {
             let tensor = Self::uninitialized(Device::CPU, &like)?;

@@ -16,6 +16,12 @@ unsafe impl Send for Descriptor {}
 unsafe impl Sync for Descriptor {}
 
 impl Descriptor {
+    /// A row-major layout with no elements behind it, to ask an
+    /// [eager operator](crate::eager::Operand) about.
+    pub fn layout(dtype: DType, shape: &[usize]) -> Result<Self> {
+        Self::new(dtype, shape, std::ptr::null())
+    }
+
     /// The type of the elements.
     #[inline]
     pub fn dtype(&self) -> DType {

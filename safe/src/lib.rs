@@ -18,6 +18,7 @@
 //! | Run in the background | [`Model::run_async`] |
 //! | Lend or own data | [`TensorView`], [`TensorViewMut`], [`Tensor`], [`dlpack`] |
 //! | Build or list a graph | [`Graph`], [`GraphRef`] |
+//! | Run one operator, with no graph | [`eager`], [`Handle`] |
 //! | Run only some branches | [`Graph::predicate`], [`Mask`], [`Outputs::try_get`] |
 //! | Add an operator | [`Operator`], [`CustomOps`], [`export_operator`] |
 //! | Order work on a device | [`Context`], [`Event`], [`Dispatcher`] |
@@ -54,6 +55,7 @@ mod dispatcher;
 pub mod dlpack;
 mod driver;
 mod dtype;
+pub mod eager;
 mod error;
 mod event;
 mod ffi;
@@ -82,6 +84,7 @@ pub use device::Device;
 pub use dispatcher::{Dispatcher, DispatcherOptions};
 pub use driver::Driver;
 pub use dtype::{DType, Element, Number};
+pub use eager::Handle;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventState};
 pub use future::RunFuture;

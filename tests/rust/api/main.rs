@@ -6,6 +6,8 @@ mod custom_ops;
 mod delayed_device;
 mod dispatchers;
 mod dlpack;
+mod eager;
+mod eager_builders;
 mod futures;
 mod graphs;
 mod loading;

@@ -26,6 +26,13 @@ pub fn adder() -> Result<Model> {
     adder_graph()?.compile()
 }
 
+/// Floats between -1 and 1 that follow no pattern.
+pub fn sample(shape: &[usize]) -> Tensor {
+    let count: usize = shape.iter().product();
+    let values = (1..=count).map(|index| ((index * index + count) as f32).sin());
+    Tensor::from_vec(shape, values.collect()).unwrap()
+}
+
 /// The result is an error of that kind, whose message has each of `words`.
 #[track_caller]
 pub fn assert_fails<T: Debug>(result: Result<T>, kind: ErrorKind, words: &[&str]) {
