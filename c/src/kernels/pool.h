@@ -3,6 +3,7 @@
 #define TN_KERNELS_POOL_H
 
 #include "base/checked.h"
+#include "base/parallel.h"
 #include "kernels/dispatch.h"
 #include "kernels/window.h"
 
@@ -29,7 +30,14 @@ static inline tn_taps tn_window_taps(const tn_window *window, int axis, int64_t 
                      : (tn_taps){0, 0, padded};
 }
 
-/* The same on each axis, for an output position that is counted in row-major order. */
+/* How many taps of the window come before those. */
+static inline int64_t tn_taps_skipped(const tn_window *window, int axis, int64_t output,
+                                      tn_taps taps) {
+    int64_t distance = taps.first - (output * window->strides[axis] - window->pads_begin[axis]);
+    return taps.count == 0 || distance == 0 ? 0 : distance / window->dilations[axis];
+}
+
+/* The taps on each axis, for an output position that is counted in row-major order. */
 static inline void tn_window_all_taps(const tn_window *window, int64_t position,
                                       tn_taps taps[TN_WINDOW_RANK]) {
     for (int axis = TN_WINDOW_RANK - 1; axis >= 0; axis--) {
@@ -62,6 +70,7 @@ typedef struct tn_pooling {
     int64_t channels;
     bool average;
     bool count_include_pad;
+    bool winners; /* in place of a maximum, the number of the first tap that has it */
 } tn_pooling;
 
 typedef struct tn_pool_kernels {
@@ -70,5 +79,9 @@ typedef struct tn_pool_kernels {
 } tn_pool_kernels;
 
 TN_DECLARE_KERNELS(pool)
+
+/* Computes that many samples of y, which is not empty. */
+void tn_pool_run(const tn_threads *threads, const tn_pooling *pooling, float *y, const float *x,
+                 int64_t samples);
 
 #endif

@@ -3,6 +3,7 @@
 #include "ops/conv_algorithms.h"
 #include "ops/reference.h"
 #include "ops/registry.h"
+#include "ops/widened.h"
 
 #include <math.h>
 
@@ -87,6 +88,14 @@ static bool accepts(const tn_call *call) {
     return !tn_call_has_input(call, TN_CONV_RESIDUAL) || tn_conv_infer_shapes(&trial) == TN_OK;
 }
 
+bool tn_conv_is_filled(const tn_call *call) {
+    return tn_desc_count(&call->inputs[0]) > 0 && tn_desc_count(&call->inputs[1]) > 0;
+}
+
+bool tn_conv_is_filled_f32(const tn_call *call) {
+    return call->inputs[0].dtype == TN_F32 && tn_conv_is_filled(call);
+}
+
 static bool is_not_fused(const tn_call *call) {
     return call->node->op != tn_fused_conv_op;
 }
@@ -127,21 +136,51 @@ const tn_algorithm tn_conv_forward_algorithms[] = {
      .usable = tn_conv_int8_usable,
      .prepare = tn_conv_int8_prepare,
      .run = tn_conv_int8_run},
+    {.name = "full bias",
+     .flags = TN_ALGORITHM_STRIDED,
+     .usable = tn_conv_full_bias_usable,
+     .prepare = tn_conv_full_bias_prepare,
+     .run = tn_conv_full_bias_run},
+    TN_WIDENED_ALGORITHM,
     REFERENCE,
     {0},
 };
 
 const tn_algorithm tn_conv_data_algorithms[] = {
+    {.name = "forward",
+     .flags = TN_ALGORITHM_STRIDED,
+     .usable = tn_conv_data_forward_usable,
+     .preferred = tn_conv_data_forward_preferred,
+     .prepare = tn_conv_data_forward_prepare,
+     .run = tn_conv_data_forward_run},
+    {.name = "spread",
+     .flags = TN_ALGORITHM_STRIDED,
+     .usable = tn_conv_is_filled_f32,
+     .prepare = tn_conv_data_spread_prepare,
+     .run = tn_conv_data_spread_run},
+    TN_WIDENED_ALGORITHM,
     REFERENCE,
     {0},
 };
 
 const tn_algorithm tn_conv_filter_algorithms[] = {
+    {.name = "patches",
+     .flags = TN_ALGORITHM_STRIDED,
+     .usable = tn_conv_is_filled_f32,
+     .prepare = tn_conv_filter_gradient_prepare,
+     .run = tn_conv_filter_gradient_run},
+    TN_WIDENED_ALGORITHM,
     REFERENCE,
     {0},
 };
 
 static const tn_algorithm unshared_algorithms[] = {
+    {.name = "pieces",
+     .flags = TN_ALGORITHM_STRIDED,
+     .usable = tn_conv_pieces_usable,
+     .prepare = tn_conv_pieces_prepare,
+     .run = tn_conv_pieces_run},
+    TN_WIDENED_ALGORITHM,
     REFERENCE,
     {0},
 };

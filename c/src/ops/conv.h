@@ -81,8 +81,20 @@ static inline int64_t tn_conv_filter_variant(const tn_call *call, int64_t varian
     return variant * 4 + (params->transposed ? 2 : 0) + params->flip;
 }
 
+/* Whether a shared filter has one input and one output channel in each of several groups. */
+static inline bool tn_conv_is_depthwise(const tn_call *call) {
+    const int64_t *filter = tn_conv_operands_of(call).w->shape;
+    return filter[0] > 1 && filter[0] == tn_conv_groups(call) && filter[1] == 1;
+}
+
+static inline bool tn_conv_has_bias(const tn_call *call) {
+    tn_conv_role role = ((const tn_conv_params *)call->params)->role;
+    return (role == TN_CONV_FORWARD || role == TN_CONV_TRANSPOSE) &&
+           tn_call_has_input(call, TN_CONV_BIAS);
+}
+
 static inline bool tn_conv_has_full_bias(const tn_call *call) {
-    return tn_call_has_input(call, TN_CONV_BIAS) && call->inputs[TN_CONV_BIAS].rank > 1;
+    return tn_conv_has_bias(call) && call->inputs[TN_CONV_BIAS].rank > 1;
 }
 
 static inline bool tn_conv_is_plain_f32(const tn_call *call) {

@@ -4,6 +4,7 @@
 #define TN_OPS_CONV_ALGORITHMS_H
 
 #include "ops/conv.h"
+#include "ops/packed_weights.h"
 
 /* For a shared filter, by role. */
 extern const tn_algorithm tn_conv_forward_algorithms[];
@@ -11,6 +12,15 @@ extern const tn_algorithm tn_conv_data_algorithms[];
 extern const tn_algorithm tn_conv_filter_algorithms[];
 
 tn_status tn_conv_reference_run(const tn_call *call);
+
+/* Whether neither of the first two inputs is empty, and whether they are also float32. */
+bool tn_conv_is_filled(const tn_call *call);
+bool tn_conv_is_filled_f32(const tn_call *call);
+
+/* Lays a depthwise filter out as the channels of each tap in turn. The second, for `prepare`, gives
+ * the call's w that form. */
+void tn_conv_set_tap_major(tn_tensor_desc *w);
+tn_status tn_conv_prepare_tap_major(tn_call *call, tn_packed_input *packed);
 
 bool tn_conv_depthwise_usable(const tn_call *call);
 tn_status tn_conv_depthwise_prepare(tn_call *call);
@@ -31,5 +41,24 @@ tn_status tn_conv_direct_run(const tn_call *call);
 bool tn_conv_int8_usable(const tn_call *call);
 tn_status tn_conv_int8_prepare(tn_call *call);
 tn_status tn_conv_int8_run(const tn_call *call);
+
+bool tn_conv_full_bias_usable(const tn_call *call);
+tn_status tn_conv_full_bias_prepare(tn_call *call);
+tn_status tn_conv_full_bias_run(const tn_call *call);
+
+bool tn_conv_data_forward_usable(const tn_call *call);
+bool tn_conv_data_forward_preferred(const tn_call *call);
+tn_status tn_conv_data_forward_prepare(tn_call *call);
+tn_status tn_conv_data_forward_run(const tn_call *call);
+
+tn_status tn_conv_data_spread_prepare(tn_call *call);
+tn_status tn_conv_data_spread_run(const tn_call *call);
+
+tn_status tn_conv_filter_gradient_prepare(tn_call *call);
+tn_status tn_conv_filter_gradient_run(const tn_call *call);
+
+bool tn_conv_pieces_usable(const tn_call *call);
+tn_status tn_conv_pieces_prepare(tn_call *call);
+tn_status tn_conv_pieces_run(const tn_call *call);
 
 #endif

@@ -2,15 +2,42 @@
 #include "base/checked.h"
 #include "kernels/depthwise.h"
 #include "ops/conv_algorithms.h"
+#include "tensor/relayout.h"
 
 /* Multiplications that are worth a task. */
 #define GRAIN (1 << 16)
 
+typedef struct depthwise_state {
+    tn_depthwise job;
+    tn_packed_input weights;
+} depthwise_state;
+
 bool tn_conv_depthwise_usable(const tn_call *call) {
-    const tn_tensor_desc *w = &call->inputs[1];
-    int64_t groups = ((const tn_conv_params *)call->params)->group;
-    return tn_conv_is_plain_f32(call) && w->rank <= 4 && groups > 1 && w->shape[0] == groups &&
-           w->shape[1] == 1;
+    return tn_conv_is_plain_f32(call) && call->inputs[1].rank <= 4 && tn_conv_is_depthwise(call);
+}
+
+void tn_conv_set_tap_major(tn_tensor_desc *w) {
+    w->strides[0] = 1;
+    for (int axis = 1; axis < w->rank; axis++) {
+        w->strides[axis] = w->shape[0] * tn_desc_extent(w, axis + 1, w->rank);
+    }
+}
+
+static void fill_weights(void *destination, const void *call) {
+    tn_tensor_desc filter = tn_conv_filter(call);
+    tn_tensor_desc packed = filter;
+    packed.data = destination;
+    tn_conv_set_tap_major(&packed);
+    tn_relayout(NULL, &packed, &filter);
+}
+
+tn_status tn_conv_prepare_tap_major(tn_call *call, tn_packed_input *packed) {
+    const tn_tensor_desc *w = tn_conv_operands_of(call).w;
+    tn_packed_form form = {.format = "tap-major filter",
+                           .variant = tn_conv_filter_variant(call, 0),
+                           .floats = tn_desc_count(w),
+                           .fill = fill_weights};
+    return tn_packed_input_prepare(call, (size_t)(w - call->inputs), &form, packed);
 }
 
 /* A thread's pointers, on cache lines of their own. */
@@ -20,36 +47,33 @@ static size_t scratch_pointers(const tn_depthwise *job) {
 }
 
 tn_status tn_conv_depthwise_prepare(tn_call *call) {
-    tn_depthwise *job = call->state = tn_region_allocate(call->region, 1, sizeof *job);
-    if (!job) {
+    depthwise_state *state = call->state = tn_region_allocate(call->region, 1, sizeof *state);
+    if (!state) {
         return TN_OUT_OF_MEMORY;
     }
-    tn_tensor_desc *w = &call->inputs[1];
+    tn_depthwise *job = &state->job;
     job->window = tn_conv_window(call);
-    job->channels = w->shape[0];
+    job->channels = call->inputs[1].shape[0];
     job->activation = ((const tn_conv_params *)call->params)->activation;
     tn_conv_require_layouts(call);
     tn_desc_set_channels_last(&call->inputs[0]);
-    w->strides[0] = 1;
-    for (int axis = 1; axis < w->rank; axis++) {
-        w->strides[axis] = job->channels * tn_desc_extent(w, axis + 1, w->rank);
-    }
     call->workspace_size = call->threads->count * scratch_pointers(job) * sizeof(float *);
     job->zeros = tn_region_allocate(call->region, (size_t)job->channels, sizeof(float));
-    return job->zeros ? TN_OK : TN_OUT_OF_MEMORY;
+    return job->zeros ? tn_conv_prepare_tap_major(call, &state->weights) : TN_OUT_OF_MEMORY;
 }
 
 static void run_rows(void *argument, int64_t begin, int64_t end, size_t thread) {
     const tn_call *call = argument;
-    const float **scratch =
-        (const float **)call->workspace + thread * scratch_pointers(call->state);
-    tn_select_depthwise_kernels()->rows(call->state, begin, end, scratch);
+    const tn_depthwise *job = &((const depthwise_state *)call->state)->job;
+    const float **scratch = (const float **)call->workspace + thread * scratch_pointers(job);
+    tn_select_depthwise_kernels()->rows(job, begin, end, scratch);
 }
 
 tn_status tn_conv_depthwise_run(const tn_call *call) {
-    tn_depthwise *job = call->state;
+    depthwise_state *state = call->state;
+    tn_depthwise *job = &state->job;
     job->x = call->inputs[0].data;
-    job->weights = call->inputs[1].data;
+    job->weights = tn_packed_input_get(call, &state->weights);
     job->bias = tn_call_input_data(call, TN_CONV_BIAS);
     job->residual = tn_call_input_data(call, TN_CONV_RESIDUAL);
     job->y = call->outputs[0].data;

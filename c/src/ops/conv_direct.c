@@ -78,7 +78,7 @@ tn_status tn_conv_direct_run(const tn_call *call) {
     direct_state *state = call->state;
     tn_product *product = &state->patches.product;
     tn_packed_input_bind(call, &state->weights, product);
-    product->a = tn_conv_patches_source(call, &state->patches);
+    product->a = tn_padded_input_get(call, &state->patches.source);
     product->c = call->outputs[0].data;
     product->bias = tn_call_input_data(call, TN_CONV_BIAS);
     product->residual = tn_call_input_data(call, TN_CONV_RESIDUAL);

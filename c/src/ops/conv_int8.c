@@ -91,7 +91,7 @@ tn_status tn_conv_int8_run(const tn_call *call) {
     int8_state *state = call->state;
     tn_product *product = &state->patches.product;
     tn_packed_input_bind(call, &state->weights, product);
-    product->a_int8 = tn_conv_patches_source(call, &state->patches);
+    product->a_int8 = tn_padded_input_get(call, &state->patches.source);
     product->sums_argument = call;
     tn_product_run(call->threads, product);
     return TN_OK;

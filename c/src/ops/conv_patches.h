@@ -5,20 +5,15 @@
 
 #include "kernels/product.h"
 #include "ops/conv.h"
+#include "ops/padded_input.h"
 
 typedef struct tn_conv_patches {
-    tn_product product; /* its sizes and strides, for a channels-last result */
-    tn_window window;
-    bool padded;
-    tn_tensor_desc source; /* what the product reads: x, or its padded copy in the workspace */
-    size_t source_offset;
+    tn_product product;     /* its sizes and strides, for a channels-last result */
+    tn_padded_input source; /* its left side */
 } tn_conv_patches;
 
 /* For `prepare`. Each group's packed matrix takes `group_floats`, and has the channels of each tap
  * in turn as its rows. */
 tn_status tn_conv_patches_prepare(tn_call *call, int64_t group_floats, tn_conv_patches *state);
-
-/* For `run`: the left side. */
-const void *tn_conv_patches_source(const tn_call *call, const tn_conv_patches *state);
 
 #endif

@@ -50,7 +50,7 @@ tn_tensor_desc tn_conv_filter(const tn_call *call) {
 
 void tn_conv_require_layouts(tn_call *call) {
     tn_desc_set_channels_last(&call->outputs[0]);
-    if (tn_call_has_input(call, TN_CONV_BIAS)) {
+    if (tn_conv_has_bias(call)) {
         tn_desc_set_contiguous(&call->inputs[TN_CONV_BIAS]);
     }
     if (tn_call_has_input(call, TN_CONV_RESIDUAL)) {

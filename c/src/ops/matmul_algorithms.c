@@ -4,6 +4,7 @@
 #include "ops/packed_weights.h"
 #include "ops/product.h"
 #include "ops/reference.h"
+#include "ops/widened.h"
 #include "tensor/convert.h"
 #include "tensor/indexing.h"
 #include "tensor/relayout.h"
@@ -248,6 +249,7 @@ const tn_algorithm tn_product_algorithms[] = {
      .pack = pack,
      .prepare = prepare,
      .run = run},
+    TN_WIDENED_ALGORITHM,
     {.name = "naive",
      .flags = TN_ALGORITHM_NAIVE | TN_ALGORITHM_STRIDED,
      .usable = has_no_epilogue,

@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-size_t tn_reserve_floats(tn_call *call, int64_t floats) {
+size_t tn_reserve_bytes(tn_call *call, size_t bytes) {
     size_t offset = call->workspace_size;
-    call->workspace_size += (size_t)tn_round_up(tn_max(floats, 1) * 4, TN_ALIGNMENT);
+    call->workspace_size += (size_t)tn_round_up(tn_max((int64_t)bytes, 1), TN_ALIGNMENT);
     return offset;
 }
 

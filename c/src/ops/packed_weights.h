@@ -26,8 +26,12 @@ typedef struct tn_packed_form {
     int64_t columns;
 } tn_packed_form;
 
-/* Adds room for that many floats to the call's workspace, and gives its offset in bytes. */
-size_t tn_reserve_floats(tn_call *call, int64_t floats);
+/* Adds that much room to the call's workspace, and gives its offset in bytes. */
+size_t tn_reserve_bytes(tn_call *call, size_t bytes);
+
+static inline size_t tn_reserve_floats(tn_call *call, int64_t floats) {
+    return tn_reserve_bytes(call, (size_t)floats * sizeof(float));
+}
 
 static inline float *tn_workspace_floats(const tn_call *call, size_t offset) {
     return (float *)((char *)call->workspace + offset);

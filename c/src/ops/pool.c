@@ -2,14 +2,12 @@
 
 #include "kernels/pool.h"
 #include "ops/checks.h"
+#include "ops/widened.h"
 #include "tensor/convert.h"
 #include "tensor/indexing.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-/* The fewest elements read that are worth waking a thread for. */
-#define GRAIN 32768
 
 tn_status tn_pool_parse(const tn_node *node, void *params) {
     tn_pool_params *pool = params;
@@ -69,21 +67,9 @@ static tn_status vector_prepare(tn_call *call) {
     return prepare(call);
 }
 
-static void pool_pixels(void *argument, int64_t begin, int64_t end, size_t thread) {
-    (void)thread;
-    const tn_call *call = argument;
-    tn_select_pool_kernels()->pool(call->state, call->outputs[0].data, call->inputs[0].data, begin,
-                                   end);
-}
-
 static tn_status vector_run(const tn_call *call) {
-    const tn_pooling *pooling = call->state;
-    int64_t reads = pooling->channels;
-    for (int axis = 0; axis < TN_WINDOW_RANK; axis++) {
-        reads *= tn_min(pooling->window.kernel[axis], pooling->window.input[axis]);
-    }
-    tn_parallel_ranges(call->threads, tn_desc_count(&call->outputs[0]) / pooling->channels,
-                       tn_ceil_div(GRAIN, reads), pool_pixels, (void *)call);
+    const tn_tensor_desc *y = &call->outputs[0];
+    tn_pool_run(call->threads, call->state, y->data, call->inputs[0].data, y->shape[0]);
     return TN_OK;
 }
 
@@ -143,6 +129,7 @@ static const tn_algorithm algorithms[] = {
      .usable = vector_usable,
      .prepare = vector_prepare,
      .run = vector_run},
+    TN_WIDENED_ALGORITHM,
     {.name = "naive",
      .flags = TN_ALGORITHM_NAIVE,
      .state_size = sizeof(tn_pooling),

@@ -1,9 +1,10 @@
 /* MaxPoolBackward and AveragePoolBackward: the gradient with respect to x, from (x, dy). */
-#include "kernels/pool.h"
+#include "kernels/spread.h"
 #include "ops/checks.h"
 #include "ops/pool.h"
 #include "ops/reference.h"
 #include "ops/registry.h"
+#include "ops/widened.h"
 
 #include <math.h>
 
@@ -26,6 +27,50 @@ static tn_status infer_shapes(tn_call *call) {
     tn_window_output_shape(&window, x, x->shape[1], &y);
     tn_copy_shape(&call->outputs[0], x);
     return tn_require_shape("dy", &call->inputs[1], &y);
+}
+
+static bool spread_usable(const tn_call *call) {
+    const int64_t *kernel = ((const tn_pool_params *)call->params)->window.kernel;
+    double taps = 1;
+    for (int axis = 2; axis < call->inputs[0].rank; axis++) {
+        taps *= (double)kernel[axis - 2];
+    }
+    return call->inputs[0].dtype == TN_F32 && taps <= TN_MAX_SPREAD_TAPS &&
+           tn_desc_count(&call->inputs[1]) > 0;
+}
+
+static tn_status spread_prepare(tn_call *call) {
+    const tn_pool_params *params = call->params;
+    tn_spread *spread = call->state;
+    *spread = (tn_spread){.kind = params->average ? TN_SPREAD_AVERAGE : TN_SPREAD_WINNERS,
+                          .groups = 1,
+                          .channels = call->inputs[0].shape[1],
+                          .count_include_pad = params->count_include_pad};
+    TN_TRY(resolve(call, &spread->window));
+    tn_desc_set_channels_last(&call->inputs[1]);
+    tn_desc_set_channels_last(&call->outputs[0]);
+    if (params->average) {
+        call->inputs[0].dtype = TN_DTYPE_UNDEFINED;
+    } else {
+        tn_desc_set_channels_last(&call->inputs[0]);
+        call->workspace_size = tn_desc_bytes(&call->inputs[1]);
+    }
+    return TN_OK;
+}
+
+static tn_status spread_run(const tn_call *call) {
+    tn_spread *spread = call->state;
+    int64_t samples = call->outputs[0].shape[0];
+    if (spread->kind == TN_SPREAD_WINNERS) {
+        tn_pooling pooling = {
+            .window = spread->window, .channels = spread->channels, .winners = true};
+        tn_pool_run(call->threads, &pooling, call->workspace, call->inputs[0].data, samples);
+    }
+    spread->source = call->inputs[1].data;
+    spread->second = call->workspace;
+    spread->x = call->outputs[0].data;
+    tn_spread_run(call->threads, spread, samples);
+    return TN_OK;
 }
 
 /* Adds the gradient of one window's result to dx, which is a plane like x. */
@@ -64,6 +109,13 @@ static tn_status naive_run(const tn_call *call) {
 }
 
 static const tn_algorithm algorithms[] = {
+    {.name = "spread",
+     .flags = TN_ALGORITHM_STRIDED,
+     .state_size = sizeof(tn_spread),
+     .usable = spread_usable,
+     .prepare = spread_prepare,
+     .run = spread_run},
+    TN_WIDENED_ALGORITHM,
     {.name = "naive",
      .flags = TN_ALGORITHM_NAIVE | TN_ALGORITHM_STRIDED,
      .prepare = tn_reference_prepare,
