@@ -16,21 +16,31 @@ static const struct {
     X(Neg, -a)                                                                                     \
     X(Abs, fabs(a))                                                                                \
     X(Sign, (a > 0) - (a < 0))                                                                     \
-    X(Sqrt, sqrt(a)) X(Reciprocal, 1 / a) X(Exp, exp(a)) X(Log, log(a)) X(Erf, erf(a))             \
-        X(Tanh, tanh(a)) X(Sin, sin(a)) X(Cos, cos(a)) X(Floor, floor(a)) X(Ceil, ceil(a))         \
-            X(Round, rint(a)) X(Sigmoid, 1 / (1 + exp(-a))) X(Relu, fmax(a, 0))                    \
-                X(LeakyRelu, a < 0 ? a * 0.01F : a)                                                \
-                    X(HardSigmoid, fmin(1, fmax(0, a * 0.2F + 0.5)))                               \
-                        X(HardSwish, fmin(1, fmax(0, a * (1.0F / 6) + 0.5)) * a)                   \
-                            X(Gelu, (1 + erf(a / sqrt(2))) * a / 2) X(Swish, a / (1 + exp(-a)))    \
-                                X(Softplus, log(1 + exp(a))) X(Elu, a < 0 ? exp(a) - 1 : a)        \
-                                    X(Mish, tanh(log(1 + exp(a))) * a)
+    X(Sqrt, sqrt(a))                                                                               \
+    X(Reciprocal, 1 / a)                                                                           \
+    X(Exp, exp(a))                                                                                 \
+    X(Log, log(a))                                                                                 \
+    X(Erf, erf(a))                                                                                 \
+    X(Tanh, tanh(a))                                                                               \
+    X(Sin, sin(a))                                                                                 \
+    X(Cos, cos(a))                                                                                 \
+    X(Floor, floor(a))                                                                             \
+    X(Ceil, ceil(a))                                                                               \
+    X(Round, rint(a))                                                                              \
+    X(Sigmoid, 1 / (1 + exp(-a)))                                                                  \
+    X(Relu, fmax(a, 0))                                                                            \
+    X(LeakyRelu, a < 0 ? a * 0.01F : a)                                                            \
+    X(HardSigmoid, fmin(1, fmax(0, a * 0.2F + 0.5)))                                               \
+    X(HardSwish, fmin(1, fmax(0, a * (1.0F / 6) + 0.5)) * a)                                       \
+    X(Gelu, (1 + erf(a / sqrt(2))) * a / 2)                                                        \
+    X(Swish, a / (1 + exp(-a)))                                                                    \
+    X(Softplus, log(1 + exp(a))) X(Elu, a < 0 ? exp(a) - 1 : a) X(Mish, tanh(log(1 + exp(a))) * a)
 #define BINARY_FORMULAS(X)                                                                         \
     X(Add, a + b)                                                                                  \
     X(Sub, a - b)                                                                                  \
     X(Mul, (a) * (b))                                                                              \
-    X(Div, a / b) X(Pow, pow(a, b)) X(Min, fmin(a, b)) X(Max, fmax(a, b)) X(Sum, a + b)            \
-        X(Mean, (a + b) / 2)
+    X(Div, a / b)                                                                                  \
+    X(Pow, pow(a, b)) X(Min, fmin(a, b)) X(Max, fmax(a, b)) X(Sum, a + b) X(Mean, (a + b) / 2)
 #define TESTS(X)                                                                                   \
     X(Equal, a == b)                                                                               \
     X(Less, a < b) X(LessOrEqual, a <= b) X(Greater, a > b) X(GreaterOrEqual, a >= b)
