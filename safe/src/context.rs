@@ -155,6 +155,10 @@ impl Context {
                 "a context on {own} cannot copy from {from} to {to}"
             ),
         };
+        if !to.is_cpu() && !self.stream().is_null() {
+            // The allocation takes effect in the order of the default stream, not of this one.
+            copy.0.sync()?;
+        }
         // SAFETY: both ranges belong to tensors, which wait for queued copies before they are freed
         // or written.
         unsafe {

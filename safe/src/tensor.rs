@@ -176,7 +176,8 @@ impl Tensor {
     }
 
     /// Takes over one reference to a tensor, after checking both of its version fields, and waits
-    /// for its stream. If the check fails, the pointer is left alone.
+    /// for its stream. If the check fails, the pointer is left alone. A tensor that another copy of
+    /// the library made is released and refused.
     ///
     /// # Safety
     /// `pointer` is null, or aligned and readable as far as the check needs. If it is a tensor, the

@@ -3,7 +3,7 @@ use std::ops::RangeInclusive;
 use tenon::ErrorKind::{InvalidArgument, OperatorFailed, ReadOnly, TypeMismatch, Unsupported};
 use tenon::{
     CallbackOnce, CustomOps, DType, Error, Graph, Model, Operands, Operator, OperatorNode, Output,
-    Result, Tensor, TensorView, dims,
+    Result, Tensor, TensorView, TensorViewMut, dims,
 };
 
 use crate::support::{Deletions, assert_fails, closure_model};
@@ -158,6 +158,21 @@ fn errors_and_panics_fail_the_run_and_the_model_stays_usable() -> Result<()> {
     );
     assert_fails(run(&model, &[0.0; 3]), OperatorFailed, &["[7]", "[3]"]);
     assert_eq!(run(&model, &[5.0; 4])?.as_slice::<f32>()?, [5.0; 4]);
+    Ok(())
+}
+
+#[test]
+fn an_operator_gets_slices_whatever_the_callers_layouts() -> Result<()> {
+    let model = closure_model::<false>(|x, y| y.as_mut_slice().map(|y| y.copy_from_slice(x)))?;
+    let reversed = TensorView::strided(&[2], &[-1], 1, &[1f32, 2.0])?;
+    let mut bytes = vec![0u8; 9];
+    let unaligned = TensorViewMut::from_bytes(DType::F32, &[2], &mut bytes[1..])?;
+    model.run_into([("x", reversed)], [("y", unaligned)])?;
+    let unaligned = TensorView::from_bytes(DType::F32, &[2], &bytes[1..])?;
+    assert_eq!(
+        model.run([("x", unaligned)])?["y"].as_slice::<f32>()?,
+        [2.0, 1.0]
+    );
     Ok(())
 }
 
