@@ -165,7 +165,7 @@ fn errors_and_panics_fail_the_run_and_the_model_stays_usable() -> Result<()> {
 fn an_operator_gets_slices_whatever_the_callers_layouts() -> Result<()> {
     let model = closure_model::<false>(|x, y| y.as_mut_slice().map(|y| y.copy_from_slice(x)))?;
     let reversed = TensorView::strided(&[2], &[-1], 1, &[1f32, 2.0])?;
-    let mut bytes = vec![0u8; 9];
+    let mut bytes = Box::new([0u8; 9]);
     let unaligned = TensorViewMut::from_bytes(DType::F32, &[2], &mut bytes[1..])?;
     model.run_into([("x", reversed)], [("y", unaligned)])?;
     let unaligned = TensorView::from_bytes(DType::F32, &[2], &bytes[1..])?;
