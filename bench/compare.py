@@ -12,6 +12,7 @@ import torch
 import export
 import latency
 import models
+import operators
 import overhead
 import programs
 import runtimes
@@ -67,7 +68,7 @@ def compare_streaming(arguments: argparse.Namespace) -> None:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    names = [*models.MODELS, "silero", "overhead"]
+    names = [*models.MODELS, "silero", "operators", "relayout", "overhead"]
     parser.add_argument(
         "--models", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
     )
@@ -95,6 +96,10 @@ def main() -> int:
         compare_streaming(arguments)
     if "overhead" in arguments.models:
         overhead.report(arguments.rounds, arguments.seconds)
+    if "relayout" in arguments.models:
+        accurate &= operators.report_relayout(arguments.rounds, arguments.seconds)
+    if "operators" in arguments.models:  # Last, since it gives PyTorch threads.
+        accurate &= operators.report(arguments.threads, arguments.rounds, arguments.seconds)
     return 0 if accurate else 1
 
 
