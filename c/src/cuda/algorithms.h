@@ -13,6 +13,7 @@ extern const tn_algorithm tn_cuda_gather_algorithms[];
 extern const tn_algorithm tn_cuda_layer_norm_algorithms[];
 extern const tn_algorithm tn_cuda_pad_algorithms[];
 extern const tn_algorithm tn_cuda_pool_algorithms[];
+extern const tn_algorithm tn_cuda_pool_backward_algorithms[];
 extern const tn_algorithm tn_cuda_product_algorithms[];
 extern const tn_algorithm tn_cuda_reduce_algorithms[];
 extern const tn_algorithm tn_cuda_softmax_algorithms[];

@@ -8,6 +8,7 @@
 #include "ops/reduce.h"
 #include "ops/registry.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static const struct {
@@ -15,9 +16,9 @@ static const struct {
     const tn_algorithm *algorithms;
 } standard_ops[] = {
     {"AveragePool", tn_cuda_pool_algorithms},
+    {"AveragePoolBackward", tn_cuda_pool_backward_algorithms},
     {"BatchNormalization", tn_cuda_batch_norm_algorithms},
     {"Concat", tn_cuda_concat_algorithms},
-    {"Conv", tn_cuda_conv_algorithms},
     {"Gather", tn_cuda_gather_algorithms},
     {"GatherElements", tn_cuda_gather_algorithms},
     {"GatherND", tn_cuda_gather_algorithms},
@@ -26,12 +27,13 @@ static const struct {
     {"LogSoftmax", tn_cuda_softmax_algorithms},
     {"MatMul", tn_cuda_product_algorithms},
     {"MaxPool", tn_cuda_pool_algorithms},
+    {"MaxPoolBackward", tn_cuda_pool_backward_algorithms},
     {"Pad", tn_cuda_pad_algorithms},
     {"Softmax", tn_cuda_softmax_algorithms},
 };
 
 static const tn_algorithm *algorithms(const tn_op *op) {
-    if (op == tn_fused_conv_op) {
+    if (op->infer_shapes == tn_conv_infer_shapes) {
         return tn_cuda_conv_algorithms;
     }
     if (op == tn_fused_matmul_op) {
@@ -56,7 +58,13 @@ static const tn_algorithm *algorithms(const tn_op *op) {
     return NULL;
 }
 
+static void name(void *session, char *text, size_t size) {
+    snprintf(text, size, "%s", ((tn_cuda_session *)session)->queue.device->name);
+}
+
 const tn_backend tn_cuda_backend = {
+    .vendor = "nvidia",
+    .name = name,
     .rewrite = tn_cuda_fuse_chains,
     .algorithms = algorithms,
     .open = tn_cuda_session_open,

@@ -12,6 +12,7 @@
     KERNEL_FILE(X, arguments, ".h")                                                                \
     KERNEL_FILE(X, attention, ".cu")                                                               \
     KERNEL_FILE(X, common, ".cuh")                                                                 \
+    KERNEL_FILE(X, conv, ".cuh")                                                                   \
     KERNEL_FILE(X, depthwise, ".cu")                                                               \
     KERNEL_FILE(X, direct, ".cu")                                                                  \
     KERNEL_FILE(X, functions, ".cuh")                                                              \
@@ -20,9 +21,11 @@
     KERNEL_FILE(X, hopper, ".cuh")                                                                 \
     KERNEL_FILE(X, map, ".cu")                                                                     \
     KERNEL_FILE(X, pool, ".cu")                                                                    \
+    KERNEL_FILE(X, pool_backward, ".cu")                                                           \
     KERNEL_FILE(X, reduce, ".cu")                                                                  \
     KERNEL_FILE(X, rows, ".cu")                                                                    \
     KERNEL_FILE(X, tensor_core, ".cuh")                                                            \
+    KERNEL_FILE(X, tiles, ".cu")                                                                   \
     KERNEL_FILE(X, transpose, ".cu")                                                               \
     KERNEL_FILE(X, window, ".cuh")
 

@@ -96,7 +96,7 @@ cudnnBackendDescriptor_t tn_cudnn_tensor(tn_cudnn_plan *plan, const tn_tensor_de
 }
 
 cudnnBackendDescriptor_t tn_cudnn_convolution(tn_cudnn_plan *plan, const tn_window *window,
-                                              int rank) {
+                                              int rank, bool flip) {
     int64_t axes = tn_max(rank - 2, 2);
     int64_t first = TN_WINDOW_RANK - axes;
     return tn_cudnn_describe(
@@ -105,7 +105,7 @@ cudnnBackendDescriptor_t tn_cudnn_convolution(tn_cudnn_plan *plan, const tn_wind
             {CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, 1,
              &(cudnnDataType_t){CUDNN_DATA_FLOAT}},
             {CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, 1,
-             &(cudnnConvolutionMode_t){CUDNN_CROSS_CORRELATION}},
+             &(cudnnConvolutionMode_t){flip ? CUDNN_CONVOLUTION : CUDNN_CROSS_CORRELATION}},
             {CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, 1, &axes},
             {CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, axes,
              window->pads_begin + first},
@@ -118,7 +118,7 @@ cudnnBackendDescriptor_t tn_cudnn_convolution(tn_cudnn_plan *plan, const tn_wind
 }
 
 static bool is_acceptable(tn_cudnn_plan *plan, cudnnBackendDescriptor_t configuration,
-                          bool allow_tensor_cores) {
+                          unsigned allowed_notes) {
     cudnnBackendDescriptor_t engine = create(plan, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     read_attribute(plan, configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR,
                    1, (void *)&engine);
@@ -128,8 +128,9 @@ static bool is_acceptable(tn_cudnn_plan *plan, cudnnBackendDescriptor_t configur
                        CUDNN_NUMERICAL_NOTE_TYPE_COUNT, notes);
     bool acceptable = true;
     for (int64_t i = 0; i < count; i++) {
-        acceptable &= notes[i] == CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP ||
-                      (notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && allow_tensor_cores);
+        acceptable &=
+            notes[i] == CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP ||
+            (notes[i] < CUDNN_NUMERICAL_NOTE_TYPE_COUNT && (allowed_notes >> notes[i] & 1));
     }
     return acceptable;
 }
@@ -162,7 +163,7 @@ static void abandon(tn_cudnn_plan *plan, int descriptor_count) {
 
 static void try_heuristic(const tn_cuda_session *session, tn_cudnn_plan *plan,
                           cudnnBackendDescriptor_t graph, cudnnBackendHeurMode_t mode,
-                          bool allow_tensor_cores) {
+                          unsigned allowed_notes) {
     int before = plan->descriptor_count;
     cudnnBackendDescriptor_t heuristic = tn_cudnn_describe(
         plan, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
@@ -179,7 +180,7 @@ static void try_heuristic(const tn_cuda_session *session, tn_cudnn_plan *plan,
                        CUDNN_TYPE_BACKEND_DESCRIPTOR, ENGINES_PER_MODE, (void *)configurations);
     int shared = plan->descriptor_count;
     for (int64_t i = 0; i < count && !plan->execution; i++) {
-        if (is_acceptable(plan, configurations[i], allow_tensor_cores)) {
+        if (is_acceptable(plan, configurations[i], allowed_notes)) {
             try_engine(session, plan, configurations[i]);
         }
         abandon(plan, shared);
@@ -188,7 +189,7 @@ static void try_heuristic(const tn_cuda_session *session, tn_cudnn_plan *plan,
 }
 
 tn_status tn_cudnn_finish(tn_cuda_session *session, tn_cudnn_plan *plan,
-                          cudnnBackendDescriptor_t operation, bool allow_tensor_cores) {
+                          cudnnBackendDescriptor_t operation, unsigned allowed_notes) {
     if (!session->cudnn) {
         TN_TRY(check(tn_cuda.cudnnCreate(&session->cudnn)));
     }
@@ -203,9 +204,9 @@ tn_status tn_cudnn_finish(tn_cuda_session *session, tn_cudnn_plan *plan,
     if (is_refusal(plan->status)) {
         return TN_OK;
     }
-    try_heuristic(session, plan, graph, CUDNN_HEUR_MODE_A, allow_tensor_cores);
+    try_heuristic(session, plan, graph, CUDNN_HEUR_MODE_A, allowed_notes);
     if (!plan->execution) {
-        try_heuristic(session, plan, graph, CUDNN_HEUR_MODE_FALLBACK, allow_tensor_cores);
+        try_heuristic(session, plan, graph, CUDNN_HEUR_MODE_FALLBACK, allowed_notes);
     }
     return check(plan->status);
 }

@@ -35,14 +35,14 @@ cudnnBackendDescriptor_t tn_cudnn_describe(tn_cudnn_plan *plan, cudnnBackendDesc
 /* The plan's next tensor: a channels-last one of rank 3 to 5. */
 cudnnBackendDescriptor_t tn_cudnn_tensor(tn_cudnn_plan *plan, const tn_tensor_desc *desc);
 
-/* A cross-correlation, for tensors of this rank. */
+/* For tensors of this rank. Without `flip` it is a cross-correlation. */
 cudnnBackendDescriptor_t tn_cudnn_convolution(tn_cudnn_plan *plan, const tn_window *window,
-                                              int rank);
+                                              int rank, bool flip);
 
-/* Takes the first engine that cuDNN proposes and that is reproducible and accurate enough. That
- * there is none is no failure. */
+/* Takes the first engine that cuDNN proposes and that has no numerical note but those whose bits
+ * are set in `allowed_notes`. That there is none is no failure. */
 tn_status tn_cudnn_finish(tn_cuda_session *session, tn_cudnn_plan *plan,
-                          cudnnBackendDescriptor_t operation, bool allow_tensor_cores);
+                          cudnnBackendDescriptor_t operation, unsigned allowed_notes);
 
 /* Whether there is an engine, and the data, one pointer per tensor, is aligned as it needs. */
 bool tn_cudnn_can_run(const tn_cudnn_plan *plan, void *const *data);

@@ -172,6 +172,8 @@ static tn_status describe(tn_cuda_device *device, CUdevice *handle) {
                        device->index, count);
     }
     TN_TRY(tn_cuda_check(tn_cuda.cuDeviceGet(handle, device->index), "find the GPU"));
+    TN_TRY(tn_cuda_check(tn_cuda.cuDeviceGetName(device->name, sizeof device->name - 1, *handle),
+                         "name the GPU"));
     int major = 0;
     int minor = 0;
     TN_TRY(read_attribute(*handle, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));

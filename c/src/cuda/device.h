@@ -11,6 +11,7 @@
 /* The `self` of its tn_driver. */
 typedef struct tn_cuda_device {
     int index;
+    char name[128];
     int architecture; /* 90 for sm_90 */
     int multiprocessors;
     int shared_bytes; /* the most that one block may have */

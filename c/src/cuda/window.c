@@ -4,10 +4,8 @@ enum {
     LARGEST_EXTENT = 1 << 28
 };
 
-bool tn_cuda_window_fits(const tn_call *call, const tn_window *window) {
-    const tn_tensor_desc *x = &call->inputs[0];
-    bool fits = tn_desc_count(x) > 0 && x->shape[1] <= LARGEST_EXTENT &&
-                tn_desc_count(&call->outputs[0]) <= INT32_MAX - TN_CUDA_BLOCK;
+bool tn_cuda_window_is_narrow(const tn_window *window) {
+    bool fits = true;
     for (int axis = 0; axis < TN_WINDOW_RANK; axis++) {
         int64_t largest = tn_max(tn_max(window->input[axis], window->strides[axis]),
                                  tn_max(window->pads_begin[axis], window->pads_end[axis]));
@@ -15,6 +13,13 @@ bool tn_cuda_window_fits(const tn_call *call, const tn_window *window) {
                 window->kernel[axis] <= LARGEST_EXTENT / window->dilations[axis];
     }
     return fits;
+}
+
+bool tn_cuda_window_fits(const tn_call *call, const tn_window *window) {
+    const tn_tensor_desc *x = &call->inputs[0];
+    return tn_desc_count(x) > 0 && x->shape[1] <= LARGEST_EXTENT &&
+           tn_desc_count(&call->outputs[0]) <= INT32_MAX - TN_CUDA_BLOCK &&
+           tn_cuda_window_is_narrow(window);
 }
 
 tn_cuda_window tn_cuda_window_of(const tn_window *window) {

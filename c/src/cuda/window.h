@@ -5,6 +5,9 @@
 #include "cuda/session.h"
 #include "kernels/window.h"
 
+/* Whether positions along each axis, padding included, can be counted in 32 bits. */
+bool tn_cuda_window_is_narrow(const tn_window *window);
+
 /* Whether the first input and output are not empty, and are small enough, with the window, for
  * positions to be counted in 32 bits. */
 bool tn_cuda_window_fits(const tn_call *call, const tn_window *window);

@@ -33,7 +33,8 @@ tn_status tn_choose_algorithm(const tn_target *target, const tn_choice *choice,
         if (bytes > choice->workspace_limit) {
             continue;
         }
-        if (!*chosen || tn_algorithm_rank(algorithm, call) < tn_algorithm_rank(*chosen, call)) {
+        if (!(algorithm->flags & TN_ALGORITHM_NOT_REPRODUCIBLE) &&
+            (!*chosen || tn_algorithm_rank(algorithm, call) < tn_algorithm_rank(*chosen, call))) {
             *chosen = algorithm;
         }
         if (!(algorithm->flags & TN_ALGORITHM_NAIVE)) {

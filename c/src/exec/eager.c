@@ -21,8 +21,7 @@ tn_status tn_eager_prepare(tn_eager *eager, const tn_target *target, const tn_ca
     size_t count = inputs + given->output_count;
     tn_tensor_desc *descs = tn_region_allocate(&eager->region, count, sizeof *descs);
     eager->staging = tn_region_allocate(&eager->region, count, sizeof(size_t));
-    tn_constant **no_constants = tn_region_allocate(&eager->region, inputs, sizeof(tn_constant *));
-    if (!descs || !eager->staging || !no_constants) {
+    if (!descs || !eager->staging) {
         return TN_OUT_OF_MEMORY;
     }
     for (size_t i = 0; i < count; i++) {
@@ -36,7 +35,6 @@ tn_status tn_eager_prepare(tn_eager *eager, const tn_target *target, const tn_ca
     *call = *given;
     call->inputs = descs;
     call->outputs = descs + inputs;
-    call->constants = given->constants ? given->constants : no_constants;
     call->region = &eager->region;
     if (tn_call_outputs_empty(call)) {
         return TN_OK;

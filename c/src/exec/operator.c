@@ -91,6 +91,9 @@ static tn_status infer_call(tn_operator *op, const tn_operands *operands) {
         }
     }
     tn_call call = tn_call_begin(node, descs, descs + node->input_count);
+    /* An algorithm's `usable` may ask which inputs are weights. */
+    call.constants = tn_region_allocate(&op->region, node->input_count, sizeof(tn_constant *));
+    TN_TRY(call.constants ? TN_OK : TN_OUT_OF_MEMORY);
     tn_target_lend(op->target, &call);
     tn_status status = tn_call_infer(&call);
     status = status == TN_OK ? check_outputs(&call, op->outputs) : status;
@@ -125,8 +128,11 @@ static tn_status copy_view(const tn_call *call) {
 const tn_algorithm *tn_operator_candidates(const tn_operator *op) {
     static const tn_algorithm view_algorithms[] = {
         {.name = "copy", .flags = TN_ALGORITHM_STRIDED, .run = copy_view}, {0}};
+    /* Nothing may be allocated on a device, and a contiguous input always has its view. */
+    static const tn_algorithm device_view_algorithms[] = {{.name = "copy", .run = copy_view}, {0}};
     if (op->target->backend) {
-        return op->target->backend->algorithms(op->form.op);
+        return op->form.op->view ? device_view_algorithms
+                                 : op->target->backend->algorithms(op->form.op);
     }
     return op->form.op->view ? view_algorithms : op->form.op->algorithms;
 }

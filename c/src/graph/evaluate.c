@@ -126,7 +126,11 @@ static tn_status evaluate_view(const tn_call *given, tn_call *call) {
         }
         tn_tensor_desc *view = &call->outputs[i];
         view->data = (char *)call->inputs[0].data + offset * (int64_t)tn_dtype_size(view->dtype);
-        tn_relayout(call->threads, &given->outputs[i], view);
+        if (call->inputs[0].device.type > TN_DEVICE_CPU) {
+            TN_TRY(tn_device_copy(&given->outputs[i], view, view));
+        } else {
+            tn_relayout(call->threads, &given->outputs[i], view);
+        }
     }
     return TN_OK;
 }

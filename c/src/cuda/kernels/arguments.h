@@ -90,7 +90,7 @@ typedef struct tn_cuda_window {
     int pads_end[3];
 } tn_cuda_window;
 
-/* For pooling and for direct convolution. The result is channels-last. */
+/* For pooling and for depthwise convolution. The result is channels-last. */
 typedef struct tn_cuda_window_arguments {
     tn_cuda_axes axes; /* one position per thread: channel, width, height, depth, batch */
     tn_cuda_window window;
@@ -101,10 +101,72 @@ typedef struct tn_cuda_window_arguments {
     const void *residual;
     void *y;
     int channels; /* of the result */
-    int group_inputs;
-    int group_outputs;
     tn_activation activation;
 } tn_cuda_window_arguments;
+
+/* What one window of a pooling gives back: to each of its elements, or to the winner's offset. */
+typedef struct __attribute__((aligned(8))) tn_cuda_share {
+    float value;
+    int winner;
+} tn_cuda_share;
+
+typedef struct tn_cuda_pool_backward_arguments {
+    tn_cuda_window_arguments forward;
+    tn_cuda_axes elements; /* of x: channel, width, height, depth, batch */
+    const void *dy;
+    tn_cuda_share *shares;
+    void *dx;
+} tn_cuda_pool_backward_arguments;
+
+enum {
+    TN_CUDA_CONV_TILE = 64, /* the rows and the columns of a block of tiles.cu */
+    TN_CUDA_CONV_STEP = 16  /* the depth that it takes at once */
+};
+
+typedef enum tn_cuda_conv_form {
+    TN_CUDA_FORWARD,
+    TN_CUDA_DATA_GRADIENT,
+    TN_CUDA_FILTER_GRADIENT
+} tn_cuda_conv_form;
+
+/* A convolution or a gradient as one matrix product for each group and piece. A piece is the pixels
+ * that share a filter. A tap is a position in the window with a channel of `gathered`, and a column
+ * is a channel of `image`.
+ *
+ *     form              rows     depth    gathered   image
+ *     forward           pixels   taps     x          y, the result
+ *     data gradient     pixels   taps     y          x, the result
+ *     filter gradient   taps     pixels   x          y */
+typedef struct tn_cuda_conv_arguments {
+    tn_cuda_axes places; /* one per thread or block: column, group, row, piece, split */
+    tn_cuda_axes pieces; /* column of tiles, row of tiles, sample */
+    tn_cuda_axes pixels; /* of `image` in one piece: width, height, depth, sample */
+    tn_cuda_axes taps;   /* channel, width, height, depth */
+    tn_cuda_window window;
+    tn_cuda_divisor strides[3];
+    tn_cuda_divisor tile_height; /* of y */
+    tn_cuda_divisor tile_width;
+    int groups;
+    int rows;
+    int columns;
+    int depth;
+    int splits; /* of the depth */
+    int split_depth;
+    void *partials;
+    /* With the strides of batch, channel, depth, height and width. The last two may be null. */
+    tn_cuda_operand gathered;
+    tn_cuda_operand image;
+    tn_cuda_operand bias;
+    tn_cuda_operand residual;
+    /* Those of a tap's channel, column, depth, height, width, group, sample, row of tiles and
+     * column of tiles. */
+    tn_cuda_operand filter;
+    tn_activation activation;
+    float x_scale;
+    float w_scale;
+    float z_scale;
+    float y_scale;
+} tn_cuda_conv_arguments;
 
 enum {
     TN_CUDA_GEMM_DEPTH = 32,      /* of one stage */

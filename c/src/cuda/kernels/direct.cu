@@ -1,25 +1,55 @@
-/* Any convolution, one result to a thread. The weights are channels-last.
+/* Any convolution or gradient of one, with one sum to a thread.
  *
- * TYPE.   ACTIVATION.   LANES: 1. */
-#include "cuda/kernels/window.cuh"
+ * The macros of conv.cuh.   COMBINE: whether it only adds up what the splits have left. */
+#include "cuda/kernels/conv.cuh"
 
-KERNEL(TN_CUDA_BLOCK, 4, tn_cuda_window_arguments) {
-    const window_place place(arguments);
+/* The rows of the gradient of x are in no one tile: each pixel of y that they read has its own. */
+inline i64 right_offset(const conv_product &product, const point &step, point source, int column) {
+    if (!of_data || !TILED) {
+        return product.right_offset(step, column);
+    }
+    divide(source.at[1], product.arguments.tile_height);
+    divide(source.at[2], product.arguments.tile_width);
+    return product.filter_offset(step, column, source.at);
+}
+
+inline SUM add_products(const conv_product &product, const point &row, int column) {
+    const tn_cuda_conv_arguments &arguments = product.arguments;
+    const int channels = int(arguments.taps.sizes[0].value);
+    SUM sum = 0;
+    for (int k = product.begin; k < product.end;) {
+        const point step = product.step(k);
+        const int run = of_filter ? 1 : min(channels - step.outer, product.end - k);
+        point source;
+        if (product.gather(row, step, source)) {
+            const i64 left = product.gathered_offset(row, step, source);
+            const i64 right = right_offset(product, step, source, column);
+            for (int i = 0; i < run; i++) {
+                sum += read(arguments.gathered, left + i * arguments.gathered.strides[1]) *
+                       read(product.right(), right + i * arguments.filter.strides[0]);
+            }
+        }
+        k += run;
+    }
+    return sum;
+}
+
+KERNEL(TN_CUDA_BLOCK, 4, tn_cuda_conv_arguments) {
+    const int index = int(global_thread());
+    const conv_place place(arguments.places, index);
+    const conv_product product(arguments, place.group, place.piece, place.split);
     await_inputs(arguments);
-    if (place.idle) {
+    if (index >= arguments.places.count) {
         return;
     }
-    const int *kernel_size = arguments.window.kernel;
-    const int inputs = arguments.group_inputs;
-    const i64 first_tap = i64(place.channel) * kernel_size[0] * kernel_size[1] * kernel_size[2];
-    const int first_input = place.channel / arguments.group_outputs * inputs;
-    auto sum = read_bias(arguments, place.channel);
-    place.each_tap(arguments, [&](i64 tap, i64 offset) {
-        for (int i = 0; i < inputs; i++) {
-            const i64 at = offset + (first_input + i) * arguments.x_strides[1];
-            sum[0] += load<TYPE, 1>(arguments.x, at)[0] *
-                      load<TYPE, 1>(arguments.w, (first_tap + tap) * inputs + i)[0];
+    if (COMBINE) {
+        SUM sum = 0;
+        for (int split = 0; split < arguments.splits; split++) {
+            sum += product.partial(split, place.row, place.column);
         }
-    });
-    finish(arguments, place.y_offset, sum);
+        product.finish(place.row, place.column, sum);
+    } else {
+        product.deliver(place.row, place.column,
+                        add_products(product, product.row(place.row), place.column));
+    }
 }

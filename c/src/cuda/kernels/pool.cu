@@ -15,7 +15,7 @@ KERNEL(TN_CUDA_BLOCK, 4, tn_cuda_window_arguments) {
     for (int lane = 0; lane < LANES; lane++) {
         results[lane] = AVERAGE ? 0.0f : -INFINITY;
     }
-    place.each_tap(arguments, [&](i64, i64 offset) {
+    place.each_tap(arguments, [&](i64 offset) {
         const auto x =
             load<TYPE, LANES>(arguments.x, offset + place.channel * arguments.x_strides[1]);
 #pragma unroll
@@ -24,17 +24,10 @@ KERNEL(TN_CUDA_BLOCK, 4, tn_cuda_window_arguments) {
         }
     });
     if (AVERAGE) {
-        f32 count = 1;
-#pragma unroll
-        for (int axis = 0; axis < 3; axis++) {
-            const int2 taps =
-                place.taps(window, axis, -COUNT_PADDING * window.pads_begin[axis],
-                           window.input[axis] + COUNT_PADDING * window.pads_end[axis]);
-            count *= taps.y - taps.x;
-        }
+        const f32 count = place.divisor(window, COUNT_PADDING);
 #pragma unroll
         for (int lane = 0; lane < LANES; lane++) {
-            results[lane] /= fmaxf(count, 1);
+            results[lane] /= count;
         }
     }
     store<TYPE>(arguments.y, place.y_offset, results);

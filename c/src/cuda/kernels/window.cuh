@@ -1,4 +1,4 @@
-/* What pooling and direct convolution share. */
+/* What pooling and depthwise convolution share. */
 #pragma once
 
 #include "cuda/kernels/common.cuh"
@@ -41,7 +41,19 @@ struct window_place {
         return {before(low), before(high)};
     }
 
-    /* Calls visit(number of the tap, offset in x) for each tap that is inside the input. */
+    /* What an average divides by; never zero. */
+    f32 divisor(const tn_cuda_window &window, bool with_padding) const {
+        f32 count = 1;
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++) {
+            const int2 range = taps(window, axis, -with_padding * window.pads_begin[axis],
+                                    window.input[axis] + with_padding * window.pads_end[axis]);
+            count *= range.y - range.x;
+        }
+        return fmaxf(count, 1);
+    }
+
+    /* Calls visit(offset in x) for each tap that is inside the input. */
     template <typename Visit>
     void each_tap(const tn_cuda_window_arguments &arguments, Visit visit) const {
         const tn_cuda_window &window = arguments.window;
@@ -53,11 +65,10 @@ struct window_place {
         const int2 width = taps(window, 2, 0, window.input[2]);
         for (int d = depth.x; d < depth.y; d++) {
             for (int h = height.x; h < height.y; h++) {
-                const i64 row = (i64(d) * window.kernel[1] + h) * window.kernel[2];
                 const i64 start = x_offset + offset(0, d) + offset(1, h);
 #pragma unroll 3
                 for (int w = width.x; w < width.y; w++) {
-                    visit(row + w, start + offset(2, w));
+                    visit(start + offset(2, w));
                 }
             }
         }
