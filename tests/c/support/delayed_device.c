@@ -28,6 +28,7 @@ typedef struct work {
     tn_tensor_desc destination;
     tn_tensor_desc source;
     void *object;
+    void (*function)(void *object);
 } work;
 
 static atomic_bool is_paused;
@@ -117,12 +118,12 @@ static tn_status copy(void *self, void *stream, void *destination, const void *s
     source = kind == TN_COPY_FROM_HOST ? source : flip(source);
     return enqueue(self, stream,
                    (work){perform_copy, tn_desc_of_bytes(host, destination, bytes),
-                          tn_desc_of_bytes(host, source, bytes), NULL});
+                          tn_desc_of_bytes(host, source, bytes), NULL, NULL});
 }
 
 static tn_status copy_strided(void *self, void *stream, const tn_tensor_desc *destination,
                               const tn_tensor_desc *source) {
-    work described = {perform_copy, *destination, *source, NULL};
+    work described = {perform_copy, *destination, *source, NULL, NULL};
     described.destination.data = flip(destination->data);
     described.source.data = flip(source->data);
     return enqueue(self, stream, described);
@@ -211,6 +212,20 @@ tn_device delayed_device(int32_t index) {
         CHECK_OK(tn_device_register(DELAYED_DEVICE_TYPE, &factory));
     }
     return (tn_device){DELAYED_DEVICE_TYPE, index};
+}
+
+static void perform_function(work *self) {
+    self->function(self->object);
+}
+
+void queue_on_delayed_device(void *stream, void (*function)(void *argument), void *argument) {
+    CHECK_OK(
+        enqueue(NULL, stream,
+                (work){.perform = perform_function, .object = argument, .function = function}));
+}
+
+void *delayed_host_address(const void *address) {
+    return flip(address);
 }
 
 void pause_delayed_device(bool paused) {

@@ -11,6 +11,10 @@
  * which is the current one, does not. There are no others. */
 tn_device delayed_device(int32_t index);
 
+/* For a back end: queues a kernel on a stream that is not the default, and lets it reach memory. */
+void queue_on_delayed_device(void *stream, void (*function)(void *argument), void *argument);
+void *delayed_host_address(const void *address);
+
 /* While paused, no stream starts any work. */
 void pause_delayed_device(bool paused);
 

@@ -61,6 +61,15 @@ static void check_adjoint(tn_handle *handle, const char *gradient, const char *f
     }
 }
 
+void check_adjoints(tn_handle *handle) {
+    check_adjoint(handle, "ConvBackwardData", "ConvBias");
+    check_adjoint(handle, "ConvBackwardFilter", "ConvBias");
+    check_adjoint(handle, "LocalShareBackwardData", "LocalShare");
+    check_adjoint(handle, "LocalShareBackwardFilter", "LocalShare");
+    check_adjoint(handle, "MaxPoolBackward", "MaxPool");
+    check_adjoint(handle, "AveragePoolBackward", "AveragePool");
+}
+
 void run_operator_suite(tn_handle *handle) {
     for (const char *const *op_type = case_operators; *op_type; op_type++) {
         check_operator(handle, *op_type, TN_F32, 40);
@@ -68,10 +77,5 @@ void run_operator_suite(tn_handle *handle) {
     }
     check_operator(handle, "ConvBias", TN_I8, 30);
     check_operator(handle, "BatchConvBias", TN_I8, 10);
-    check_adjoint(handle, "ConvBackwardData", "ConvBias");
-    check_adjoint(handle, "ConvBackwardFilter", "ConvBias");
-    check_adjoint(handle, "LocalShareBackwardData", "LocalShare");
-    check_adjoint(handle, "LocalShareBackwardFilter", "LocalShare");
-    check_adjoint(handle, "MaxPoolBackward", "MaxPool");
-    check_adjoint(handle, "AveragePoolBackward", "AveragePool");
+    check_adjoints(handle);
 }

@@ -12,8 +12,11 @@ double operator_tolerance(tn_dtype dtype);
  * lists agrees with the CPU's reference. */
 void check_operator(tn_handle *handle, const char *op_type, tn_dtype dtype, int cases);
 
-/* That for every such operator in f32 and f16, and for ConvBias and BatchConvBias in i8; and each
- * gradient is the adjoint of its forward operator. The handle has exact precision. */
+/* Each gradient is the adjoint of its forward operator. */
+void check_adjoints(tn_handle *handle);
+
+/* Both, for every such operator in f32 and f16, and for ConvBias and BatchConvBias in i8. The
+ * handle has exact precision. */
 void run_operator_suite(tn_handle *handle);
 
 #endif

@@ -99,7 +99,10 @@ size_t check_algorithms(const char *file, int line, tn_handle *handle, test_node
     CHECK_OK(tn_operator_algorithms(op, &(tn_operands){descs, inputs.count, NULL}, list, &count));
     for (size_t i = 0; i < count; i++) {
         CHECK_OK(tn_operator_pin(op, list[i].name));
-        check_close(file, line, execute(op, descs, inputs.count), expected, tolerance);
+        tn_tensor *result = execute(op, descs, inputs.count);
+        if (tolerance != NOT_COMPARED) {
+            check_close(file, line, result, expected, tolerance);
+        }
     }
     tn_operator_release(op);
     return count;

@@ -18,6 +18,9 @@ tn_tensor *execute_node(tn_handle *handle, test_node node, test_tensors inputs);
 #define CHECK_ALGORITHMS(handle, node, inputs, tolerance)                                          \
     check_algorithms(__FILE__, __LINE__, (handle), (node), (inputs), (tolerance))
 
+/* A tolerance for a simulated device, which computes nothing. */
+#define NOT_COMPARED (-1.0)
+
 size_t check_algorithms(const char *file, int line, tn_handle *handle, test_node node,
                         test_tensors inputs, double tolerance);
 
