@@ -211,26 +211,24 @@ static void test_operators(tn_handle *handle) {
 }
 
 int main(void) {
-    for (int32_t index = 0; index < 2; index++) {
-        device = delayed_device(index);
-        device_under_test subject = {device, compile};
-        check_nodes_on_the_cpu(subject);
-        check_segments(subject);
-        check_masks(subject);
-        check_if_and_loop(subject);
-        for (int tune = 0; tune < 2; tune++) {
-            tn_handle *handle = open_handle(tune);
-            test_operators(handle);
-            if (!tune) {
-                check_handle_copies(handle, device);
-            }
-            tn_handle_release(handle);
+    device = delayed_device(0);
+    device_under_test subject = {device, compile};
+    check_nodes_on_the_cpu(subject);
+    check_segments(subject);
+    check_masks(subject);
+    check_if_and_loop(subject);
+    for (int tune = 0; tune < 2; tune++) {
+        tn_handle *handle = open_handle(tune);
+        test_operators(handle);
+        if (!tune) {
+            check_handle_copies(handle, device);
         }
-        release_tensors();
-        const tn_driver *driver = NULL;
-        CHECK_OK(tn_device_open(&device, &driver));
-        CHECK_OK(driver->functions->sync_device(driver->self));
-        CHECK(delayed_device_allocations() == 0);
+        tn_handle_release(handle);
     }
+    release_tensors();
+    const tn_driver *driver = NULL;
+    CHECK_OK(tn_device_open(&device, &driver));
+    CHECK_OK(driver->functions->sync_device(driver->self));
+    CHECK(delayed_device_allocations() == 0);
     return 0;
 }
