@@ -83,7 +83,7 @@ pub enum MergeMode<'a> {
     SumCondOut,
 }
 
-/// These add nodes of the domain `tenon`.
+/// These add nodes of the domain `tenon`, which the graph needs among its opsets.
 impl Graph {
     /// Compares a scalar with a vector of keys whose length is fixed, and gives one token per
     /// branch. In the case modes, floats match within 1e-4.

@@ -53,6 +53,38 @@ impl fmt::Display for Precision {
     }
 }
 
+/// The setters that the options of a model and of a handle share.
+macro_rules! compute_options {
+    () => {
+        /// The most threads that take part in one run. The default, 0, is one per usable core.
+        pub fn threads(mut self, threads: usize) -> Self {
+            self.threads = threads;
+            self
+        }
+
+        /// The default is [`Precision::Exact`].
+        pub fn precision(mut self, precision: Precision) -> Self {
+            self.precision = precision;
+            self
+        }
+
+        /// Times the algorithms for each new set of shapes, and takes the fastest. Results may
+        /// then differ in their last bits from one process to the next.
+        pub fn tune(mut self, tune: bool) -> Self {
+            self.tune = tune;
+            self
+        }
+
+        /// Tunes, and remembers the winners in this file. One that is not a current cache is
+        /// replaced.
+        pub fn tuning_cache(mut self, path: impl Into<PathBuf>) -> Self {
+            self.tuning_cache = Some(path.into());
+            self
+        }
+    };
+}
+pub(crate) use compute_options;
+
 /// How to load or compile a [`Model`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -69,11 +101,7 @@ pub struct ModelOptions {
 }
 
 impl ModelOptions {
-    /// The most threads that take part in one run. The default, 0, is one per usable core.
-    pub fn threads(mut self, threads: usize) -> Self {
-        self.threads = threads;
-        self
-    }
+    compute_options!();
 
     /// Where the model runs. The default is the CPU.
     pub fn device(mut self, device: Device) -> Self {
@@ -81,28 +109,9 @@ impl ModelOptions {
         self
     }
 
-    /// The default is [`Precision::Exact`].
-    pub fn precision(mut self, precision: Precision) -> Self {
-        self.precision = precision;
-        self
-    }
-
     /// With `false`, the nodes run as they are written.
     pub fn optimize(mut self, optimize: bool) -> Self {
         self.no_optimize = !optimize;
-        self
-    }
-
-    /// Times the algorithms for each new set of shapes, and takes the fastest. Results may then
-    /// differ in their last bits from one process to the next.
-    pub fn tune(mut self, tune: bool) -> Self {
-        self.tune = tune;
-        self
-    }
-
-    /// Tunes, and remembers the winners in this file. One that is stale or damaged is replaced.
-    pub fn tuning_cache(mut self, path: impl Into<PathBuf>) -> Self {
-        self.tuning_cache = Some(path.into());
         self
     }
 

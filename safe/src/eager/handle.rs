@@ -3,6 +3,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::OperatorBuilder;
 use crate::ffi::{self, Strings};
+use crate::model::compute_options;
 use crate::{
     Context, Descriptor, Device, Precision, Result, Tensor, TensorView, TensorViewMut, panic, sys,
 };
@@ -19,33 +20,11 @@ pub struct HandleOptions {
 }
 
 impl HandleOptions {
-    /// The most threads that take part in one call. The default, 0, is one per usable core.
-    pub fn threads(mut self, threads: usize) -> Self {
-        self.threads = threads;
-        self
-    }
-
-    /// The default is [`Precision::Exact`].
-    pub fn precision(mut self, precision: Precision) -> Self {
-        self.precision = precision;
-        self
-    }
+    compute_options!();
 
     /// Runs each operator's reference algorithm. It needs the CPU.
     pub fn naive(mut self, naive: bool) -> Self {
         self.naive = naive;
-        self
-    }
-
-    /// Like [`ModelOptions::tune`](crate::ModelOptions::tune).
-    pub fn tune(mut self, tune: bool) -> Self {
-        self.tune = tune;
-        self
-    }
-
-    /// Like [`ModelOptions::tuning_cache`](crate::ModelOptions::tuning_cache).
-    pub fn tuning_cache(mut self, path: impl Into<PathBuf>) -> Self {
-        self.tuning_cache = Some(path.into());
         self
     }
 
