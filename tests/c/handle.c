@@ -19,7 +19,7 @@ static void test_every_algorithm(tn_handle *handle) {
     CHECK(CHECK_ALGORITHMS(handle, PADDED_CONV, conv_inputs(), 1e-5) == 4);
     CHECK(CHECK_ALGORITHMS(handle, NODE("MatMul"),
                            TENSORS(random_tensor(SHAPE(2, 7, 5)), random_tensor(SHAPE(5, 9))),
-                           1e-6) == 2);
+                           1e-6) == 3);
     CHECK_EQUAL(execute_node(handle, NODE("Reshape"),
                              TENSORS(TENSOR(TN_I8, SHAPE(2), 1, 2), I64_VECTOR(2, 1))),
                 TENSOR(TN_I8, SHAPE(2, 1), 1, 2));

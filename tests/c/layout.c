@@ -29,6 +29,38 @@ static void check_relayout(tn_tensor_desc shape, size_t thread_count) {
     free(expected);
 }
 
+/* Results this large take another path. The odd sizes leave partial tiles and cache lines. */
+static void test_large_transposes(void) {
+    static const tn_dtype types[] = {TN_U8, TN_U16, TN_U32, TN_U64};
+    for (int i = 0; i < 4; i++) {
+        const size_t size = (size_t)1 << i;
+        const int64_t rows = i % 2 ? 67 : 4099;
+        const int64_t columns = (17 << 20) / (int64_t)size / rows | 1;
+        const size_t bytes = (size_t)(rows * columns) * size;
+        unsigned char *input = random_bytes(bytes);
+        unsigned char *output = calloc(bytes + 2, 1);
+        CHECK(output);
+        tn_tensor_desc to = {.dtype = types[i],
+                             .rank = 2,
+                             .data = output + 1,
+                             .shape = {rows, columns},
+                             .strides = {columns, 1}};
+        tn_tensor_desc from = {.dtype = types[i],
+                               .rank = 2,
+                               .data = input,
+                               .shape = {rows, columns},
+                               .strides = {1, rows}};
+        tn_relayout(&(tn_threads){2, NULL}, &to, &from);
+        for (int64_t k = 0; k < rows * columns; k += 7) {
+            CHECK(memcmp(output + 1 + (size_t)k * size,
+                         input + (size_t)(k % columns * rows + k / columns) * size, size) == 0);
+        }
+        CHECK(output[0] == 0 && output[bytes + 1] == 0);
+        free(input);
+        free(output);
+    }
+}
+
 static void test_relayout(void) {
     for (int round = 0; round < 3000; round++) {
         check_relayout(random_desc(round % 20 ? 2000 : 100000), (size_t)random_int(1, 3));
@@ -173,6 +205,7 @@ static void test_checks_and_text(void) {
 
 int main(void) {
     test_relayout();
+    test_large_transposes();
     test_layout_properties();
     test_iteration_broadcasts_and_merges();
     test_checks_and_text();

@@ -12,12 +12,12 @@ static test_tensors widened(test_tensors inputs) {
 static void check_node(test_node node, test_tensors inputs) {
     tn_tensor *expected = run_node(node, widened(inputs)).at[0];
     tn_tensor *first = NULL;
-    for (size_t variant = 0; variant < 2; variant++) {
-        node.constants = variant ? 2 : 0;
-        node.options = OPTIONS(.threads = 1 + 2 * variant);
+    for (size_t variant = 0; variant < 4; variant++) {
+        node.constants = variant & 2;
+        node.options = OPTIONS(.threads = 1 + 2 * (variant % 2));
         tn_tensor *actual = run_node(node, inputs).at[0];
         CHECK_CLOSE(actual, expected, 1e-5);
-        first = first ? first : actual;
+        first = variant % 2 ? first : actual;
         CHECK_EQUAL(actual, first);
     }
     release_tensors();

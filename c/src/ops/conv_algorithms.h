@@ -17,8 +17,8 @@ tn_status tn_conv_reference_run(const tn_call *call);
 bool tn_conv_is_filled(const tn_call *call);
 bool tn_conv_is_filled_f32(const tn_call *call);
 
-/* Lays a depthwise filter out as the channels of each tap in turn. The second, for `prepare`, gives
- * the call's w that form. */
+/* Lays a filter out as [kernel..., IC / G, OC]. The second, for `prepare`, gives the call's w that
+ * form. */
 void tn_conv_set_tap_major(tn_tensor_desc *w);
 tn_status tn_conv_prepare_tap_major(tn_call *call, tn_packed_input *packed);
 

@@ -18,8 +18,9 @@ bool tn_conv_depthwise_usable(const tn_call *call) {
 
 void tn_conv_set_tap_major(tn_tensor_desc *w) {
     w->strides[0] = 1;
-    for (int axis = 1; axis < w->rank; axis++) {
-        w->strides[axis] = w->shape[0] * tn_desc_extent(w, axis + 1, w->rank);
+    w->strides[1] = w->shape[0];
+    for (int axis = 2; axis < w->rank; axis++) {
+        w->strides[axis] = w->shape[0] * w->shape[1] * tn_desc_extent(w, axis + 1, w->rank);
     }
 }
 

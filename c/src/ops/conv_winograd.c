@@ -1,5 +1,8 @@
 /* 3 x 3 convolution with fewer multiplications. A chunk of tiles is transformed, multiplied by the
- * transformed filters at each point, and transformed back, while it is in the cache. */
+ * transformed filters at each point, and transformed back, while it is in the cache.
+ *
+ * In three dimensions, each plane of the output is an image, whose input channels are those of all
+ * the planes under its window. */
 #include "base/checked.h"
 #include "kernels/product.h"
 #include "kernels/winograd.h"
@@ -38,17 +41,26 @@ typedef struct winograd_state {
 bool tn_conv_winograd_usable(const tn_call *call) {
     const tn_conv_params *params = call->params;
     const tn_tensor_desc *w = &call->inputs[1];
-    bool fits = tn_conv_is_plain_f32(call) && w->rank == 4 && params->group == 1 &&
+    bool fits = tn_conv_is_plain_f32(call) && w->rank >= 4 && params->group == 1 &&
                 w->shape[0] >= MIN_CHANNELS && w->shape[1] >= MIN_CHANNELS;
-    for (int axis = 0; fits && axis < 2; axis++) {
+    for (int axis = w->rank - 4; fits && axis < w->rank - 2; axis++) {
         fits = w->shape[2 + axis] == 3 && params->window.strides[axis] == 1 &&
                params->window.dilations[axis] == 1;
     }
     return fits;
 }
 
+static int64_t plane_count(const tn_tensor_desc *desc) {
+    return desc->rank == 5 ? desc->shape[2] : 1;
+}
+
+static int64_t depth_of(const tn_tensor_desc *w) {
+    return plane_count(w) * w->shape[1];
+}
+
 static int64_t tile_count(const tn_tensor_desc *y, int size) {
-    return y->shape[0] * tn_ceil_div(y->shape[2], size) * tn_ceil_div(y->shape[3], size);
+    return y->shape[0] * plane_count(y) * tn_ceil_div(y->shape[y->rank - 2], size) *
+           tn_ceil_div(y->shape[y->rank - 1], size);
 }
 
 /* The time per pair of channels, in multiplications. Size 1 stands for the direct algorithm. */
@@ -61,7 +73,8 @@ static double cost(const tn_call *call, int size) {
     double rows = (double)tile_count(&call->outputs[0], size);
     double per_weight = rows > FETCH ? rows + FETCH / 2 : FETCH + rows / 2;
     if (size > 1) {
-        per_weight += rows * TRANSFORM * (1.0 / (double)filter[0] + 1.0 / (double)filter[1]);
+        per_weight +=
+            rows * TRANSFORM * (1.0 / (double)filter[0] + 1.0 / (double)depth_of(&call->inputs[1]));
     }
     /* A filter that is no weight is packed on every run, and is then in the cache. */
     if (!call->constants || !call->constants[1]) {
@@ -95,7 +108,7 @@ static void transform_panel(void *argument, size_t panel, size_t thread) {
     const filter_job *job = argument;
     const tn_tensor_desc *w = job->w;
     const tn_tile_kernels *tile = tn_select_tile_kernels();
-    int64_t depth = w->shape[1];
+    int64_t depth = depth_of(w);
     int64_t column = (int64_t)panel * tile->panel_width;
     tn_pack_source source = {.columns = tn_min(tile->panel_width, w->shape[0] - column),
                              .row_stride = w->strides[1],
@@ -103,11 +116,13 @@ static void transform_panel(void *argument, size_t panel, size_t thread) {
                              .scale = 1.0F};
     int64_t width = tn_packed_size(1, source.columns);
     float taps[TAPS][FILTER_ROWS * MAX_PANEL_WIDTH];
-    for (int64_t row = 0; row < depth; row += FILTER_ROWS) {
-        source.rows = tn_min(FILTER_ROWS, depth - row);
+    for (int64_t row = 0; row < depth; row += source.rows) {
+        int64_t channel = row % w->shape[1];
+        source.rows = tn_min(FILTER_ROWS, w->shape[1] - channel);
         for (int tap = 0; tap < TAPS; tap++) {
-            source.data = (const float *)w->data + column * w->strides[0] + row * w->strides[1] +
-                          tn_desc_offset(w, 2, 4, tap);
+            source.data = (const float *)w->data + column * w->strides[0] +
+                          channel * w->strides[1] +
+                          tn_desc_offset(w, 2, w->rank, row / w->shape[1] * TAPS + tap);
             tile->pack(taps[tap], source.rows, 0, &source);
         }
         tn_select_winograd_kernels()->filter(
@@ -140,7 +155,9 @@ static void cut_into_chunks(const tn_call *call, winograd_state *state) {
     }
     chunk = tn_ceil_div(state->tiles, state->chunks);
     for (int side = 0; side < 2; side++) {
-        state->row_floats[side] = tn_round_up(filter[1 - side], 16);
+        /* Each plane's channels are written in whole vectors. */
+        int64_t earlier = side == 0 ? depth_of(&call->inputs[1]) - filter[1] : 0;
+        state->row_floats[side] = tn_round_up(earlier, 16) + tn_round_up(filter[1 - side], 16);
         /* An odd number of cache lines, so that a tile's points fall into different cache sets. */
         state->point_stride[side] = (chunk * state->row_floats[side] / 16 | 1) * 16;
     }
@@ -157,8 +174,8 @@ static tn_status prepare(tn_call *call, int size) {
     *state = (winograd_state){.size = size,
                               .points = (size + 2) * (size + 2),
                               .window = tn_conv_window(call),
-                              .tile_columns = tn_ceil_div(y->shape[3], size),
-                              .image_tiles = tile_count(y, size) / y->shape[0],
+                              .tile_columns = tn_ceil_div(y->shape[y->rank - 1], size),
+                              .image_tiles = tile_count(y, size) / y->shape[0] / plane_count(y),
                               .tiles = tile_count(y, size),
                               .zeros = zeros};
     tn_conv_require_layouts(call);
@@ -168,7 +185,7 @@ static tn_status prepare(tn_call *call, int size) {
     state->buffers_offset = tn_reserve_floats(call, buffers * buffer_floats(state));
     tn_packed_form form = {"winograd",
                            tn_conv_filter_variant(call, size),
-                           state->points * tn_packed_size(filter[1], filter[0]),
+                           state->points * tn_packed_size(depth_of(&call->inputs[1]), filter[0]),
                            fill_weights,
                            0,
                            0};
@@ -189,8 +206,9 @@ typedef struct chunk {
     float *buffers[2];
 } chunk;
 
-/* Locates tile `index` of a chunk in the input, which is side 0, or in the output. */
-static void locate_tile(const chunk *work, int side, int64_t index, tn_winograd_tile *tile) {
+/* Locates tile `index` of a chunk in one plane of the input, which is side 0, or in the output. */
+static void locate_tile(const chunk *work, int side, int64_t index, int64_t plane_tap,
+                        tn_winograd_tile *tile) {
     const winograd_state *state = work->call->state;
     const tn_window *window = &state->window;
     const int64_t *extent = side == 0 ? window->input : window->output;
@@ -200,13 +218,20 @@ static void locate_tile(const chunk *work, int side, int64_t index, tn_winograd_
     int64_t top = within / state->tile_columns * state->size - (side ? 0 : window->pads_begin[1]);
     int64_t left = within % state->tile_columns * state->size - (side ? 0 : window->pads_begin[2]);
     int64_t channels = work->call->inputs[1].shape[1 - side];
+    bool plane_inside = true;
+    if (side == 0 && work->call->inputs[0].rank == 5) {
+        int64_t plane = image % window->output[0] * window->strides[0] +
+                        plane_tap * window->dilations[0] - window->pads_begin[0];
+        plane_inside = plane >= 0 && plane < extent[0];
+        image = image / window->output[0] * extent[0] + plane;
+    }
     tile->size = state->size;
     tile->channels = channels;
-    tile->points = work->buffers[side] + index * state->row_floats[side];
+    tile->points = work->buffers[side] + index * state->row_floats[side] + plane_tap * channels;
     tile->point_stride = state->point_stride[side];
     int64_t *pixel = tile->pixels;
     for (int64_t row = top; row < top + span; row++) {
-        bool row_inside = row >= 0 && row < extent[1];
+        bool row_inside = plane_inside && row >= 0 && row < extent[1];
         for (int64_t column = left; column < left + span; column++) {
             *pixel++ = row_inside && column >= 0 && column < extent[2]
                            ? ((image * extent[1] + row) * extent[2] + column) * channels
@@ -220,9 +245,11 @@ static void transform_inputs(void *argument, int64_t begin, int64_t end, size_t 
     const chunk *work = argument;
     const winograd_state *state = work->call->state;
     for (int64_t index = begin; index < end; index++) {
-        tn_winograd_tile tile;
-        locate_tile(work, 0, index, &tile);
-        tn_select_winograd_kernels()->input(&tile, work->call->inputs[0].data, state->zeros);
+        for (int64_t plane_tap = 0; plane_tap < state->window.kernel[0]; plane_tap++) {
+            tn_winograd_tile tile;
+            locate_tile(work, 0, index, plane_tap, &tile);
+            tn_select_winograd_kernels()->input(&tile, work->call->inputs[0].data, state->zeros);
+        }
     }
 }
 
@@ -235,7 +262,7 @@ static void transform_outputs(void *argument, int64_t begin, int64_t end, size_t
                                  ((const tn_conv_params *)call->params)->activation};
     for (int64_t index = begin; index < end; index++) {
         tn_winograd_tile tile;
-        locate_tile(work, 1, index, &tile);
+        locate_tile(work, 1, index, 0, &tile);
         tn_select_winograd_kernels()->output(&tile, &output);
     }
 }
@@ -252,20 +279,20 @@ static void run_chunk(void *argument, size_t index, size_t thread) {
                   {buffer, buffer + state->points * state->point_stride[0]}};
     int64_t tiles =
         tn_part_start(state->tiles, state->chunks, (int64_t)index + 1) - work.first_tile;
-    tn_product product = {
-        .batch = state->points,
-        .rows = tiles,
-        .columns = filter[0],
-        .a = work.buffers[0],
-        .a_batch = tn_index_map_linear(state->points, state->point_stride[0]),
-        .a_rows = tn_index_map_linear(tiles, state->row_floats[0]),
-        .depth = filter[1],
-        .segments = 1,
-        .b = state->filters,
-        .b_batch = tn_index_map_linear(state->points, tn_packed_size(filter[1], filter[0])),
-        .c = work.buffers[1],
-        .c_batch_stride = state->point_stride[1],
-        .c_row_stride = state->row_floats[1]};
+    tn_product product = {.batch = state->points,
+                          .rows = tiles,
+                          .columns = filter[0],
+                          .a = work.buffers[0],
+                          .a_batch = tn_index_map_linear(state->points, state->point_stride[0]),
+                          .a_rows = tn_index_map_linear(tiles, state->row_floats[0]),
+                          .depth = depth_of(&call->inputs[1]),
+                          .segments = 1,
+                          .b = state->filters,
+                          .b_batch = tn_index_map_linear(
+                              state->points, tn_packed_size(depth_of(&call->inputs[1]), filter[0])),
+                          .c = work.buffers[1],
+                          .c_batch_stride = state->point_stride[1],
+                          .c_row_stride = state->row_floats[1]};
     tn_parallel_ranges(threads, tiles, 1, transform_inputs, &work);
     tn_product_run(threads, &product);
     tn_parallel_ranges(threads, tiles, 1, transform_outputs, &work);

@@ -1,6 +1,6 @@
 /* How MatMul, Gemm and FusedMatMul run on the CPU. */
 #include "graph/graph.h"
-#include "kernels/product.h"
+#include "kernels/streamed_product.h"
 #include "ops/packed_weights.h"
 #include "ops/product.h"
 #include "ops/reference.h"
@@ -15,6 +15,8 @@ typedef struct packed_state {
     tn_product product;
     tn_packed_input b;
     bool bias_as_residual; /* Gemm's, where it is not one plain value per column */
+    int batch_rank;
+    tn_streamed_product streamed;
 } packed_state;
 
 static bool is_f32(const tn_call *call) {
@@ -118,8 +120,7 @@ static void prepare_addends(tn_call *call, packed_state *state) {
     }
 }
 
-static tn_status prepare(tn_call *call) {
-    packed_state *state = call->state;
+static void prepare_product(tn_call *call, packed_state *state) {
     require_unit_depth_stride(call);
     tn_tensor_desc y = tn_product_result(call);
     tn_tensor_desc a = tn_product_operand(call, 0);
@@ -148,9 +149,15 @@ static tn_status prepare(tn_call *call) {
             tn_index_map_append(&product->b_batch, y.shape[axis], b.strides[axis]);
         }
     }
+    state->batch_rank = split;
     prepare_addends(call, state);
+}
+
+static tn_status prepare(tn_call *call) {
+    packed_state *state = call->state;
+    prepare_product(call, state);
     TN_TRY(prepare_b(call, &state->b));
-    tn_packed_input_adapt(call, &state->b, product);
+    tn_packed_input_adapt(call, &state->b, &state->product);
     return TN_OK;
 }
 
@@ -165,11 +172,9 @@ static void write_scaled_bias(const tn_call *call) {
     }
 }
 
-static tn_status run(const tn_call *call) {
-    packed_state *state = call->state;
+static void bind_all_but_b(const tn_call *call, packed_state *state) {
     tn_product *product = &state->product;
     product->a = call->inputs[0].data;
-    tn_packed_input_bind(call, &state->b, product);
     product->c = call->outputs[0].data;
     if (state->bias_as_residual) {
         write_scaled_bias(call);
@@ -178,7 +183,54 @@ static tn_status run(const tn_call *call) {
         product->bias = tn_call_input_data(call, TN_PRODUCT_BIAS);
         product->residual = tn_call_input_data(call, TN_PRODUCT_RESIDUAL);
     }
-    tn_product_run(call->threads, product);
+}
+
+static tn_status run(const tn_call *call) {
+    packed_state *state = call->state;
+    bind_all_but_b(call, state);
+    tn_packed_input_bind(call, &state->b, &state->product);
+    tn_product_run(call->threads, &state->product);
+    return TN_OK;
+}
+
+static bool streamed_usable(const tn_call *call) {
+    return is_f32(call) && !(call->constants && call->constants[1]) &&
+           tn_desc_count(&call->inputs[1]) > 0;
+}
+
+static bool streamed_preferred(const tn_call *call) {
+    tn_tensor_desc b = tn_product_operand(call, 1);
+    int64_t matrices = tn_desc_extent(&b, 0, b.rank - 2);
+    return tn_streaming_pays(matrices,
+                             tn_desc_count(&call->outputs[0]) / matrices / b.shape[b.rank - 1],
+                             b.shape[b.rank - 2], b.shape[b.rank - 1]);
+}
+
+static tn_status streamed_prepare(tn_call *call) {
+    packed_state *state = call->state;
+    prepare_product(call, state);
+    tn_tensor_desc y = tn_product_result(call);
+    tn_tensor_desc b = tn_product_operand(call, 1);
+    b = tn_product_broadcast(&b, &y);
+    tn_streamed_product *streamed = &state->streamed;
+    *streamed = (tn_streamed_product){.product = &state->product,
+                                      .b_row_stride = b.strides[b.rank - 2],
+                                      .b_column_stride = b.strides[b.rank - 1],
+                                      .scale = ((const tn_product_params *)call->params)->alpha};
+    state->product.b_batch = (tn_index_map){0};
+    for (int axis = 0; axis < state->batch_rank; axis++) {
+        tn_index_map_append(&state->product.b_batch, b.shape[axis], b.strides[axis]);
+    }
+    (void)tn_reserve_floats(call, tn_streamed_product_plan(call->threads, streamed));
+    return TN_OK;
+}
+
+static tn_status streamed_run(const tn_call *call) {
+    packed_state *state = call->state;
+    bind_all_but_b(call, state);
+    state->product.b = call->inputs[1].data;
+    state->product.scratch = call->workspace;
+    tn_streamed_product_run(call->threads, &state->streamed);
     return TN_OK;
 }
 
@@ -242,6 +294,13 @@ static tn_status run_naive(const tn_call *call) {
 }
 
 const tn_algorithm tn_product_algorithms[] = {
+    {.name = "streamed",
+     .flags = TN_ALGORITHM_STRIDED,
+     .state_size = sizeof(packed_state),
+     .usable = streamed_usable,
+     .preferred = streamed_preferred,
+     .prepare = streamed_prepare,
+     .run = streamed_run},
     {.name = "packed",
      .flags = TN_ALGORITHM_STRIDED,
      .state_size = sizeof(packed_state),

@@ -11,6 +11,10 @@
 /* A block of a transpose is this long on each side, unless the other side is shorter. */
 #define BLOCK_SIDE ((int64_t)64)
 #define SMALLEST_PLANE 16
+/* A larger result would not stay in the cache anyway. */
+#define STREAMING_BYTES ((int64_t)16 << 20)
+#define STREAMED_ROWS 4096
+#define STREAMED_ROW_BYTES 1024
 
 enum {
     DESTINATION,
@@ -92,6 +96,7 @@ typedef struct transposition {
     tn_transpose_block whole; /* one plane, without its pointers */
     int64_t block_rows;
     int64_t block_columns;
+    bool streams;
 } transposition;
 
 static void transpose_blocks(void *argument, int64_t begin, int64_t end, size_t thread) {
@@ -108,19 +113,17 @@ static void transpose_blocks(void *argument, int64_t begin, int64_t end, size_t 
         block.rows = tn_min(block.rows, self->block_rows);
         block.columns -= index[self->blocks.rank - 1] * self->block_columns;
         block.columns = tn_min(block.columns, self->block_columns);
-        tn_transpose(&block, self->size);
+        (self->streams ? tn_transpose_streaming : tn_transpose)(&block, self->size);
     }
 }
 
-/* Makes an axis count blocks in place of elements, and gives the length of a block. */
-static int64_t cut_into_blocks(tn_iteration *iteration, int axis, int64_t other_side) {
-    int64_t length = BLOCK_SIDE * tn_max(BLOCK_SIDE / other_side, 1);
+/* Makes an axis count blocks in place of elements. */
+static void cut_into_blocks(tn_iteration *iteration, int axis, int64_t length) {
     iteration->count /= iteration->shape[axis];
     iteration->shape[axis] = tn_ceil_div(iteration->shape[axis], length);
     iteration->count *= iteration->shape[axis];
     iteration->steps[axis][DESTINATION] *= length;
     iteration->steps[axis][SOURCE] *= length;
-    return length;
 }
 
 static void transpose(const tn_threads *threads, const tn_iteration *iteration, void *const *data,
@@ -131,8 +134,14 @@ static void transpose(const tn_threads *threads, const tn_iteration *iteration, 
     self.whole.source_pitch = iteration->steps[inner][SOURCE];
     self.whole.rows = iteration->shape[row_axis];
     self.whole.columns = iteration->shape[inner];
-    self.block_rows = cut_into_blocks(&self.blocks, row_axis, self.whole.columns);
-    self.block_columns = cut_into_blocks(&self.blocks, inner, self.whole.rows);
+    self.streams = iteration->count * size >= STREAMING_BYTES &&
+                   tn_min(self.whole.rows, self.whole.columns) * size >= BLOCK_SIDE;
+    self.block_rows =
+        self.streams ? STREAMED_ROWS : BLOCK_SIDE * tn_max(BLOCK_SIDE / self.whole.columns, 1);
+    self.block_columns = self.streams ? tn_min(STREAMED_ROW_BYTES / size, TN_MAX_STREAMED_COLUMNS)
+                                      : BLOCK_SIDE * tn_max(BLOCK_SIDE / self.whole.rows, 1);
+    cut_into_blocks(&self.blocks, row_axis, self.block_rows);
+    cut_into_blocks(&self.blocks, inner, self.block_columns);
     int64_t grain = tn_ceil_div(GRAIN_BYTES, iteration->count * size / self.blocks.count);
     tn_parallel_ranges(threads, self.blocks.count, grain, transpose_blocks, &self);
 }

@@ -1,6 +1,12 @@
 #include "tensor/transpose.h"
 
+#include "base/checked.h"
+
 #include <string.h>
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
 
 /* Each function here is specialized for a constant element size. */
 #define SPECIALIZED static inline __attribute__((always_inline))
@@ -11,6 +17,8 @@
 /* Rows that are a multiple of this apart compete for the same few sets of the cache. */
 #define ALIASING_PITCH 1024
 #define STAGE_BYTES 32768
+#define LINE_BYTES 64
+#define PREFETCH_BYTES 192
 
 typedef uint8_t u8x16 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t u16x8 __attribute__((vector_size(VECTOR_BYTES)));
@@ -132,4 +140,87 @@ void tn_transpose(const tn_transpose_block *block, int64_t element_size) {
     staged.source = stage;
     staged.source_pitch = row_bytes;
     transpose_directly(&staged, element_size);
+}
+
+/* Whole lines bypass the cache where the CPU can, so that they are not first read from memory. */
+static inline void write_through(char *destination, const char *source, int64_t bytes) {
+    int64_t done = 0;
+#if defined(__SSE2__)
+    done = tn_min(bytes, (int64_t)(-(uintptr_t)destination % LINE_BYTES));
+    if (done > 0) {
+        memcpy(destination, source, (size_t)done);
+    }
+    for (; done + LINE_BYTES <= bytes; done += LINE_BYTES) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < LINE_BYTES; i += VECTOR_BYTES) {
+            _mm_stream_si128((__m128i *)(destination + done + i),
+                             _mm_loadu_si128((const __m128i *)(source + done + i)));
+        }
+    }
+#endif
+    if (done < bytes) {
+        memcpy(destination + done, source + done, (size_t)(bytes - done));
+    }
+}
+
+/* A strip is as many rows as take one line from each row of the source. */
+SPECIALIZED void stream_sized(const tn_transpose_block *block, int size) {
+    const int64_t side = VECTOR_BYTES / size;
+    const int64_t strip_rows = LINE_BYTES / size;
+    const int64_t row_bytes = block->columns * size;
+    _Alignas(LINE_BYTES) char stage[STAGE_BYTES];
+    for (int64_t row = 0; row < block->rows; row += strip_rows) {
+        tn_transpose_block strip = {stage,
+                                    block->source + row * size,
+                                    row_bytes,
+                                    block->source_pitch,
+                                    tn_min(strip_rows, block->rows - row),
+                                    block->columns};
+        char *destination = block->destination + row * block->destination_pitch;
+        /* Past the end of short rows come those of the next block. */
+        const uintptr_t ahead =
+            (uintptr_t)strip.source + (block->source_pitch <= PREFETCH_BYTES + LINE_BYTES
+                                           ? block->columns * block->source_pitch
+                                           : PREFETCH_BYTES);
+        int64_t column = 0;
+        for (; strip.rows == strip_rows && column + side <= strip.columns; column += side) {
+#pragma GCC unroll 16
+            for (int64_t i = column; i < column + side; i++) {
+                __builtin_prefetch((const void *)(ahead + (uintptr_t)(i * strip.source_pitch)), 0,
+                                   2);
+            }
+#pragma GCC unroll 4
+            for (int64_t i = 0; i < strip_rows; i += side) {
+                transpose_tile(&strip, i, column, size);
+            }
+        }
+        strip.destination += column * size;
+        strip.source += column * strip.source_pitch;
+        strip.columns -= column;
+        transpose_directly(&strip, size);
+        for (int64_t i = 0; i < strip.rows; i++) {
+            write_through(destination + i * block->destination_pitch, stage + i * row_bytes,
+                          row_bytes);
+        }
+    }
+}
+
+void tn_transpose_streaming(const tn_transpose_block *block, int64_t element_size) {
+    switch (element_size) {
+    case 1:
+        stream_sized(block, 1);
+        break;
+    case 2:
+        stream_sized(block, 2);
+        break;
+    case 4:
+        stream_sized(block, 4);
+        break;
+    default:
+        stream_sized(block, 8);
+        break;
+    }
+#if defined(__SSE2__)
+    _mm_sfence();
+#endif
 }

@@ -16,4 +16,9 @@ typedef struct tn_transpose_block {
 /* Elements have 1, 2, 4 or 8 bytes and any alignment. */
 void tn_transpose(const tn_transpose_block *block, int64_t element_size);
 
+#define TN_MAX_STREAMED_COLUMNS 512
+
+/* The same for a block of a tensor that is too large for any cache. */
+void tn_transpose_streaming(const tn_transpose_block *block, int64_t element_size);
+
 #endif

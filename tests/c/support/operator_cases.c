@@ -86,7 +86,7 @@ enum {
 
 typedef struct geometry {
     int rank;
-    bool plain; /* a kernel of 3, with no stride or dilation */
+    bool plain; /* the last two axes have a kernel of 3, with no stride or dilation */
     int64_t tiles[3];
     test_shape x;
     test_shape y;
@@ -94,11 +94,12 @@ typedef struct geometry {
 
 /* Chooses y's sizes, then a window, and then sizes of x that give them. */
 static void random_window(test_case *c, geometry *g, int64_t longest) {
-    bool unit_strides = g->plain || one_in(3);
+    bool unit_strides = one_in(3);
     for (int axis = 0; axis < g->rank; axis++) {
-        int64_t kernel = c->lists[KERNEL][axis] = g->plain ? 3 : random_int(1, 5 - g->rank / 2);
-        int64_t stride = c->lists[STRIDES][axis] = unit_strides ? 1 : random_int(1, 3);
-        int64_t dilation = c->lists[DILATIONS][axis] = !g->plain && one_in(4) ? 2 : 1;
+        bool plain = g->plain && axis >= g->rank - 2;
+        int64_t kernel = c->lists[KERNEL][axis] = plain ? 3 : random_int(1, 5 - g->rank / 2);
+        int64_t stride = c->lists[STRIDES][axis] = plain || unit_strides ? 1 : random_int(1, 3);
+        int64_t dilation = c->lists[DILATIONS][axis] = !plain && one_in(4) ? 2 : 1;
         int64_t extra = c->lists[EXTRA][axis] = random_int(0, stride - 1);
         int64_t outputs = g->tiles[axis] * random_int(1, (longest - 1) / g->tiles[axis] + 1);
         int64_t size = (outputs - 1) * stride + (kernel - 1) * dilation + 1 + extra;
@@ -157,12 +158,12 @@ static void random_convolution(test_case *c, tn_dtype dtype) {
     int64_t longest = g.rank == 3 ? 3 : 7;
     switch (random_int(0, 7)) {
     case 0: /* for Winograd */
-        g.rank = 2;
+        g.rank = g.rank == 3 ? 3 : 2;
         g.plain = true;
         groups = 1;
         depth += 15;
         filters += 15;
-        longest = 5;
+        longest = g.rank == 3 ? 2 : 5;
         break;
     case 1: /* depthwise */
         groups = random_int(2, 40);
@@ -230,9 +231,9 @@ static void random_pooling(test_case *c, tn_dtype dtype) {
 }
 
 static void random_product(test_case *c, tn_dtype dtype) {
-    int64_t rows = random_int(1, 20);
-    int64_t depth = random_int(1, one_in(8) ? 900 : 30);
-    int64_t columns = random_int(1, 70);
+    int64_t rows = random_int(1, 14);
+    int64_t depth = random_int(1, one_in(5) ? 900 : 30);
+    int64_t columns = random_int(1, one_in(4) ? 600 : 70);
     test_shape a = SHAPE(rows, depth);
     test_shape b = SHAPE(depth, columns);
     tn_tensor *bias = NULL;

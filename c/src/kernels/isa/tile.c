@@ -7,8 +7,16 @@ TN_ALWAYS_INLINE tn_vf multiply_add(tn_vf a, tn_vf b, tn_vf sum) {
 TN_ALWAYS_INLINE void multiply_panel(const tn_tile *tile, int64_t column, extent e) {
     tn_vf sums[TN_TILE_ROWS][VECTORS];
     cursor at = begin(tile, sums, column, e);
-    for (int64_t segment = 0; segment < tile->segments; segment++) {
-        accumulate_run(tile, sums, tile->segment_offsets[segment], tile->depth, &at, e);
+    if (tile->depth == 1) {
+#pragma GCC unroll 2
+        for (int64_t segment = 0; segment < tile->segments; segment++) {
+            accumulate(sums, tile->a, tile->segment_offsets[segment],
+                       at.b + segment * e.vectors * TN_LANES, e);
+        }
+    } else {
+        for (int64_t segment = 0; segment < tile->segments; segment++) {
+            accumulate_run(tile, sums, tile->segment_offsets[segment], tile->depth, &at, e);
+        }
     }
     finish(tile, sums, column, e);
 }
@@ -21,13 +29,6 @@ static void pack_vector(float *to, int64_t width, const float *from, int64_t lan
     const int64_t column_stride = source->column_stride;
     tn_vf scale = tn_vf_splat(source->scale);
     int64_t row = 0;
-    if (column_stride == 1) {
-        for (; row < rows; row++) {
-            tn_vf values = lanes == TN_LANES ? tn_vf_load(from + row * row_stride)
-                                             : tn_vf_load_partial(from + row * row_stride, lanes);
-            tn_vf_store(to + row * width, tn_vf_mul(values, scale));
-        }
-    }
     for (; row_stride == 1 && row + TN_LANES <= rows; row += TN_LANES) {
         tn_vf block[TN_LANES];
 #pragma GCC unroll 16
@@ -48,8 +49,52 @@ static void pack_vector(float *to, int64_t width, const float *from, int64_t lan
     }
 }
 
+#define STREAMS 8
+
+TN_ALWAYS_INLINE void copy_rows(float *to, const float *from, int64_t rows, int64_t columns,
+                                const tn_pack_source *source) {
+    const int64_t row_stride = source->row_stride;
+    const tn_vf scale = tn_vf_splat(source->scale);
+    for (int64_t row = 0; row < rows; row++, from += row_stride) {
+        int64_t i = 0;
+#pragma GCC unroll 4
+        for (; i + TN_LANES <= columns; i += TN_LANES, to += TN_LANES) {
+            tn_vf_store(to, tn_vf_mul(tn_vf_load(from + i), scale));
+        }
+        if (i < columns) {
+            tn_vf_store(to, tn_vf_mul(tn_vf_load_partial(from + i, columns - i), scale));
+            to += TN_LANES;
+        }
+    }
+}
+
+/* For adjacent columns. A few rows at a time are read along memory, so that they are prefetched. */
+static void pack_rows(float *packed, int64_t packed_rows, int64_t first_row,
+                      const tn_pack_source *source) {
+    const int64_t step = source->columns > 4 * PANEL_WIDTH ? STREAMS : source->rows;
+    for (int64_t row = 0; row < source->rows; row += step) {
+        const int64_t rows = tn_min(step, source->rows - row);
+        const float *from = source->data + row * source->row_stride;
+        int64_t column = 0;
+        for (; column + PANEL_WIDTH <= source->columns; column += PANEL_WIDTH) {
+            copy_rows(packed + column * packed_rows + (first_row + row) * PANEL_WIDTH,
+                      from + column, rows, PANEL_WIDTH, source);
+        }
+        const int64_t rest = source->columns - column;
+        if (rest > 0) {
+            copy_rows(packed + column * packed_rows +
+                          (first_row + row) * tn_round_up(rest, TN_LANES),
+                      from + column, rows, rest, source);
+        }
+    }
+}
+
 static void pack(float *packed, int64_t packed_rows, int64_t first_row,
                  const tn_pack_source *source) {
+    if (source->column_stride == 1) {
+        pack_rows(packed, packed_rows, first_row, source);
+        return;
+    }
     for (int64_t column = 0; column < source->columns; column += TN_LANES) {
         int64_t panel = column - column % PANEL_WIDTH;
         int64_t width = tn_min(PANEL_WIDTH, tn_round_up(source->columns - panel, TN_LANES));
