@@ -1,13 +1,11 @@
 /* The operator handle: layouts, workspaces, the choice of algorithms, tuning and relayout. */
 #include "base/file.h"
 #include "base/memory.h"
+#include "support/folder.h"
 #include "support/graphs.h"
 #include "support/operators.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define PADDED_CONV NODE("Conv", ATTRIBUTES(INTS("pads", 1, 1, 1, 1)))
 
@@ -88,11 +86,15 @@ static uint64_t hash_bytes(const void *bytes, size_t size) {
 }
 
 static void test_tuning(void) {
-    char path[] = "/tmp/tenon-tuning-XXXXXX";
-    CHECK(close(mkstemp(path)) == 0);
+    const char *path = "cache";
+    CHECK(enter_temporary_folder() != NULL);
+    CHECK_OK(tn_file_write(path, "a model", 7));
     tuned_choice(path);
     uint64_t *words = NULL;
     size_t size = 0;
+    CHECK_OK(tn_file_read("cache.old1", 1000, (void **)&words, &size));
+    CHECK(size == 7 && memcmp(words, "a model", 7) == 0);
+    tn_free(words);
     CHECK_OK(tn_file_read(path, 1000, (void **)&words, &size));
     CHECK(size == 7 * sizeof *words); /* the header, one key and its winner, and the checksum */
 
@@ -127,7 +129,7 @@ static void test_tuning(void) {
     CHECK_OK(tn_file_read(path, 1000, (void **)&words, &size));
     CHECK(size == 9 * sizeof *words);
     tn_free(words);
-    CHECK(remove(path) == 0);
+    leave_temporary_folder();
 }
 
 static tn_tensor_desc transposed(const tn_tensor *matrix) {

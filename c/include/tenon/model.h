@@ -37,7 +37,7 @@ typedef struct tn_model_options {
      * differ in their last bits from one process to the next. */
     bool tune;
     /* The file that remembers the winners; it implies `tune`. One that is stale or damaged is
-     * replaced. */
+     * rebuilt. A file that does not start like one is first renamed, to PATH.old1 or the like. */
     const char *tuning_cache;
 } tn_model_options;
 

@@ -159,6 +159,19 @@ tn_status tn_file_write(const char *path, const void *bytes, size_t size) {
     return status;
 }
 
+tn_status tn_file_set_aside(const char *path) {
+    char name[PATH_MAX];
+    struct stat about;
+    unsigned number = 1;
+    do {
+        if (snprintf(name, sizeof name, "%s.old%u", path, number++) >= PATH_MAX) {
+            errno = ENAMETOOLONG;
+            return system_failure("rename", path);
+        }
+    } while (lstat(name, &about) == 0);
+    return rename(path, name) == 0 ? TN_OK : system_failure("rename", path);
+}
+
 tn_status tn_file_real_path(const char *path, char **real) {
     char resolved[PATH_MAX];
     *real = NULL;

@@ -23,6 +23,9 @@ tn_status tn_file_read(const char *path, size_t limit, void **bytes, size_t *siz
  * keeps its permissions. */
 tn_status tn_file_write(const char *path, const void *bytes, size_t size);
 
+/* Renames a file to the first of PATH.old1, PATH.old2 and so on that is free. */
+tn_status tn_file_set_aside(const char *path);
+
 /* The absolute path of a file or folder that exists, with every link resolved. The caller passes
  * `*real` to tn_free. */
 tn_status tn_file_real_path(const char *path, char **real);

@@ -83,7 +83,22 @@ static tn_status merge_file(tn_tuning_cache *cache) {
     return status;
 }
 
+/* What does not even start like a cache may be some other file, named by mistake. */
+static bool is_foreign(const char *path) {
+    tn_file file;
+    if (tn_file_open(path, &file) != TN_OK) {
+        return false;
+    }
+    char start[sizeof MAGIC - 1];
+    size_t size = file.size < sizeof start ? (size_t)file.size : sizeof start;
+    bool foreign =
+        tn_file_read_range(&file, 0, size, start) != TN_OK || memcmp(start, MAGIC, size) != 0;
+    tn_file_close(&file);
+    return foreign;
+}
+
 static tn_status write_file(const tn_tuning_cache *cache) {
+    TN_TRY(is_foreign(cache->path) ? tn_file_set_aside(cache->path) : TN_OK);
     size_t size = sizeof header + cache->count * sizeof(entry);
     char *bytes = tn_allocate(size + sizeof(uint64_t));
     if (!bytes) {

@@ -115,7 +115,7 @@ static int64_t grain_of(const pass *self) {
     const tn_formula *formula = &self->formula;
     bool costly =
         tn_function_is_unary(formula->function) && formula->activation.kind != TN_ACTIVATION_CLIP;
-    return self->run == run_staged ? 4096 : costly ? 8192 : 16384;
+    return self->run == run_staged || costly ? 4096 : 8192;
 }
 
 static void choose_loop(pass *self) {

@@ -1,11 +1,6 @@
 #include "tensor/layout.h"
 
-typedef struct dtype_info {
-    const char *name;
-    size_t bits;
-} dtype_info;
-
-static const dtype_info dtypes[] = {
+const tn_dtype_info tn_dtypes[TN_DTYPE_LIMIT] = {
     [TN_F32] = {"f32", 32},   [TN_U8] = {"u8", 8},     [TN_I8] = {"i8", 8},
     [TN_U16] = {"u16", 16},   [TN_I16] = {"i16", 16},  [TN_I32] = {"i32", 32},
     [TN_I64] = {"i64", 64},   [TN_BOOL] = {"bool", 8}, [TN_F16] = {"f16", 16},
@@ -14,15 +9,11 @@ static const dtype_info dtypes[] = {
 };
 
 size_t tn_dtype_bits(tn_dtype dtype) {
-    return (size_t)dtype < sizeof dtypes / sizeof *dtypes ? dtypes[dtype].bits : 0;
+    return (size_t)dtype < TN_DTYPE_LIMIT ? tn_dtypes[dtype].bits : 0;
 }
 
 const char *tn_dtype_name(tn_dtype dtype) {
-    return tn_dtype_bits(dtype) ? dtypes[dtype].name : "undefined";
-}
-
-size_t tn_dtype_size(tn_dtype dtype) {
-    return tn_dtype_bits(dtype) / 8;
+    return tn_dtype_bits(dtype) ? tn_dtypes[dtype].name : "undefined";
 }
 
 bool tn_dtype_is_float(tn_dtype dtype) {

@@ -10,8 +10,19 @@
  * multiply sizes by small factors without further checks. */
 #define TN_MAX_TENSOR_BYTES ((int64_t)1 << 46)
 
-/* Bytes per element. */
-size_t tn_dtype_size(tn_dtype dtype);
+typedef struct tn_dtype_info {
+    const char *name;
+    size_t bits;
+} tn_dtype_info;
+
+#define TN_DTYPE_LIMIT (TN_BF16 + 1)
+extern const tn_dtype_info tn_dtypes[TN_DTYPE_LIMIT];
+
+/* Bytes per element; 0 for any number that is not a type. */
+static inline size_t tn_dtype_size(tn_dtype dtype) {
+    return (size_t)dtype < TN_DTYPE_LIMIT ? tn_dtypes[dtype].bits / 8 : 0;
+}
+
 bool tn_dtype_is_float(tn_dtype dtype);
 
 /* Checks the type, the rank, and that the sizes are neither negative nor too large. */
