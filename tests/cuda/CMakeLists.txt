@@ -41,3 +41,7 @@ foreach(suite IN LISTS suites)
     endforeach()
   endforeach()
 endforeach()
+
+file(REAL_PATH ${TENON_CUDA_INCLUDE} toolkit_headers)
+target_compile_definitions(test_cuda_loading PRIVATE
+                           DRIVER_STUB="${toolkit_headers}/../lib/stubs/libcuda.so")
