@@ -1,4 +1,5 @@
 /* Planning and running: changing shapes, layouts of inputs and outputs, and failures. */
+#include "base/parallel.h"
 #include "support/allocation.h"
 #include "support/graphs.h"
 
@@ -130,11 +131,15 @@ static void run_on_rows(tn_runner *runner, int64_t rows) {
     tn_tensor_release(y);
 }
 
-static void test_arena_is_reused_and_shrinks(void) {
+static void test_memory_is_reused_and_shrinks(bool in_two_segments) {
     tn_graph *graph = new_graph(TEST_OPSET);
     tn_value *value = add_input(graph, "x", TN_F32, SHAPE(TN_UNKNOWN, 256));
     for (int i = 0; i < 20; i++) {
         value = OP(graph, "Softmax", value);
+    }
+    if (in_two_segments) {
+        tn_value *places = OP(graph, "NonZero", OP(graph, "ReduceMax", value));
+        value = OP(graph, "Expand", value, OP(graph, "Shape", OP(graph, "ReduceMax", places)));
     }
     add_output(graph, "y", value);
     tn_model *model = NULL;
@@ -151,6 +156,49 @@ static void test_arena_is_reused_and_shrinks(void) {
     }
     CHECK(tn_runner_working_bytes(runner) < one_value / 8);
     tn_runner_release(runner);
+    tn_graph_release(graph);
+}
+
+typedef struct shared_run {
+    tn_model *model;
+    tn_binding input;
+    const tn_tensor *expected;
+} shared_run;
+
+static void run_and_compare(const shared_run *shared, const tn_run_options *options) {
+    tn_tensor *y = NULL;
+    CHECK_OK(tn_model_run(shared->model, options, &shared->input, 1, NULL, 1, &y));
+    CHECK_EQUAL(y, shared->expected);
+    tn_tensor_release(y);
+}
+
+static void run_from_profile(void *shared, const tn_step_profile *step) {
+    (void)step;
+    run_and_compare(shared, NULL);
+}
+
+static void run_reentering(void *shared, size_t index, size_t thread) {
+    (void)index;
+    (void)thread;
+    run_and_compare(shared, &(tn_run_options){sizeof(tn_run_options), .profile = run_from_profile,
+                                              .profile_user = shared});
+}
+
+/* This filter is packed by whichever run first needs it. */
+static void test_first_runs_on_many_threads(void) {
+    tn_graph *graph = new_graph(TEST_OPSET);
+    tn_value *x = add_input(graph, "x", TN_F32, ANY_SHAPE);
+    tn_value *w = add_constant(graph, random_tensor(SHAPE(80, 16, 3, 3)));
+    add_output(graph, "y", OP(graph, "Conv", x, w));
+    tn_tensor *given = random_tensor(SHAPE(1, 16, 10, 10));
+    tn_model *alone = NULL;
+    CHECK_OK(tn_model_compile(graph, NULL, &alone));
+    shared_run shared = {NULL, {"x", &given->desc}, run_model(alone, TENSORS(given)).at[0]};
+    CHECK_OK(tn_model_compile(graph, OPTIONS(.threads = 2), &shared.model));
+    tn_parallel_for(&(tn_threads){4, NULL}, 4, run_reentering, &shared);
+    CHECK(tn_model_weight_bytes(shared.model) == tn_model_weight_bytes(alone));
+    tn_model_release(shared.model);
+    tn_model_release(alone);
     tn_graph_release(graph);
 }
 
@@ -197,7 +245,9 @@ int main(void) {
     test_run_into_allocates_nothing(model);
     tn_model_release(model);
     test_segments();
-    test_arena_is_reused_and_shrinks();
+    test_memory_is_reused_and_shrinks(false);
+    test_memory_is_reused_and_shrinks(true);
+    test_first_runs_on_many_threads();
     test_each_allocation_may_fail();
     release_tensors();
     return 0;

@@ -114,7 +114,8 @@ TN_API tn_status tn_model_run(tn_model *model, const tn_run_options *options,
                               tn_tensor **outputs);
 
 /* The same, into the caller's buffers, which must have the outputs' types and shapes and overlap
- * neither each other nor an input. Once a set of shapes has been seen, it allocates nothing. */
+ * neither each other nor an input. A run that fails may have written to them. Once a set of shapes
+ * has been seen, only nodes whose output shapes depend on data, such as Loop, allocate. */
 TN_API tn_status tn_model_run_into(tn_model *model, const tn_run_options *options,
                                    const tn_binding *inputs, size_t input_count,
                                    const tn_binding *outputs, size_t output_count);

@@ -91,10 +91,6 @@ static bool want_results_on_device(const run *r) {
                                                : placement == TN_OUTPUTS_ON_DEVICE;
 }
 
-static tn_slot *result_slot(const run *r, size_t result) {
-    return &r->workload->slots[r->workload->program.slot_count + result];
-}
-
 static tn_status note_presence(const run *r, const tn_export *export, bool present) {
     if (export->result == TN_NONE || !r->results.buffers) {
         return TN_OK;
@@ -118,15 +114,13 @@ static tn_slot *value_slot(const run *r, const tn_value *value) {
 static tn_status find_destination(const run *r, const tn_export *export, const tn_tensor_desc *desc,
                                   const tn_tensor_desc **destination) {
     TN_TRY(note_presence(r, export, !tn_is_absent(desc)));
+    tn_slot *slot = tn_workload_export_slot(r->workload, export);
     if (tn_is_absent(desc)) {
-        if (export->result == TN_NONE) {
-            value_slot(r, export->value)->desc = *desc;
-        }
+        slot->desc = *desc;
         *destination = NULL;
         return TN_OK;
     }
     if (export->result == TN_NONE) {
-        tn_slot *slot = value_slot(r, export->value);
         *destination = &slot->desc;
         return reserve_slot(r, slot, desc);
     }
@@ -150,8 +144,8 @@ static tn_status find_destination(const run *r, const tn_export *export, const t
         *destination = buffer->desc;
         return TN_OK;
     }
-    *destination = &result_slot(r, export->result)->desc;
-    return reserve_slot(r, result_slot(r, export->result), desc);
+    *destination = &slot->desc;
+    return reserve_slot(r, slot, desc);
 }
 
 /* Fills the caller's buffers that the steps could not write directly. */
@@ -279,6 +273,7 @@ tn_status tn_runner_execute(tn_runner *runner, const tn_run_control *control, tn
     if (r.workload->evicted) {
         r.workload->evicted = false;
         shrink_arenas(runner);
+        tn_workload_shrink_slots(r.workload, r.target);
     }
     return status;
 }

@@ -64,6 +64,23 @@ tn_status tn_workload_plan(tn_workload *workload, const tn_plan_request *request
     return TN_OK;
 }
 
+void tn_workload_shrink_slots(tn_workload *workload, const tn_target *target) {
+    for (size_t i = 0; i < workload->program.segment_count; i++) {
+        const tn_segment *segment = &workload->program.segments[i];
+        tn_plan *const *plans = workload->caches[i].plans;
+        for (size_t index = 0; index < segment->export_count; index++) {
+            tn_block *block = &tn_workload_export_slot(workload, &segment->exports[index])->block;
+            bool oversized = true;
+            for (size_t k = 0; oversized && k < TN_PLANS_PER_SEGMENT && plans[k]; k++) {
+                oversized = tn_desc_bytes(&plans[k]->exports[index]) < block->bytes / 2;
+            }
+            if (oversized) {
+                tn_block_free(block, target);
+            }
+        }
+    }
+}
+
 size_t tn_workload_arena_bytes(const tn_workload *workload, size_t arena) {
     size_t bytes = 0;
     for (size_t i = 0; i < workload->program.segment_count; i++) {

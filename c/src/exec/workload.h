@@ -33,11 +33,21 @@ void tn_workload_destroy(tn_workload *workload, const tn_target *target);
 /* Finds the plan for a request about one of the workload's segments, or makes it. */
 tn_status tn_workload_plan(tn_workload *workload, const tn_plan_request *request, tn_plan **plan);
 
+/* Frees each slot's memory if it is more than twice what the remaining plans put there. */
+void tn_workload_shrink_slots(tn_workload *workload, const tn_target *target);
+
 /* The most that any of its plans needs of an arena. */
 size_t tn_workload_arena_bytes(const tn_workload *workload, size_t arena);
 
 static inline size_t tn_workload_slot_count(const tn_workload *workload) {
     return workload->program.slot_count + workload->program.output_count;
+}
+
+static inline tn_slot *tn_workload_export_slot(const tn_workload *workload,
+                                               const tn_export *export) {
+    const tn_program *program = &workload->program;
+    return &workload->slots[export->result == TN_NONE ? program->roles[export->value->id].slot
+                                                      : program->slot_count + export->result];
 }
 
 #endif
