@@ -165,6 +165,31 @@ static void test_known_values(void) {
                 TENSOR(TN_F32, SHAPE(1, 2, 2), 5, 5, 7, 7));
 }
 
+/* The filter's original is gone by the time that the bias turns out not to be a vector. */
+static void test_full_bias_of_unknown_rank(void) {
+    tn_graph *graph = new_graph(TEST_OPSET);
+    tn_value *x = add_input(graph, "x", TN_F32, SHAPE(1, 1, 1, 2));
+    tn_value *w = add_constant(graph, TENSOR(TN_F32, SHAPE(1, 1, 1, 1), 3));
+    tn_value *bias = add_input(graph, "bias", TN_F32, ANY_SHAPE);
+    add_output(graph, "y",
+               add_node(graph, NODE("ConvBias", .domain = "tenon"), VALUES(x, w, bias)));
+    test_tensors inputs =
+        TENSORS(TENSOR(TN_F32, SHAPE(1, 1, 1, 2), 1, 2), TENSOR(TN_F32, SHAPE(1, 1, 1, 2), 10, 20));
+    CHECK_EQUAL(run_graph(graph, NULL, inputs).at[0], TENSOR(TN_F32, SHAPE(1, 1, 1, 2), 13, 26));
+    tn_graph_release(graph);
+}
+
+static void test_fused_error_names_the_convolution(void) {
+    tn_graph *graph = new_graph(TEST_OPSET);
+    tn_value *x = add_input(graph, "x", TN_F32, ANY_SHAPE);
+    tn_value *w = add_constant(graph, random_tensor(SHAPE(2, 4, 3)));
+    add_output(graph, "y", OP(graph, "Relu", OP(graph, "Conv", x, w)));
+    CHECK_STATUS(try_run_graph(graph, NULL, TENSORS(random_tensor(SHAPE(4))), NULL),
+                 TN_SHAPE_MISMATCH,
+                 "(Conv) with inputs f32[4], f32[2, 4, 3]: the input has rank 1");
+    tn_graph_release(graph);
+}
+
 static void test_errors(void) {
     tn_tensor *x = random_tensor(SHAPE(1, 4, 5, 5));
     test_tensors good = TENSORS(x, random_tensor(SHAPE(2, 4, 3, 3)));
@@ -186,6 +211,8 @@ int main(void) {
     test_depthwise();
     test_winograd();
     test_known_values();
+    test_full_bias_of_unknown_rank();
+    test_fused_error_names_the_convolution();
     test_errors();
     release_tensors();
     return 0;

@@ -85,7 +85,7 @@ static bool accepts(const tn_call *call) {
     tn_tensor_desc y = call->inputs[0];
     tn_call trial = *call;
     trial.outputs = &y;
-    return !tn_call_has_input(call, TN_CONV_RESIDUAL) || tn_conv_infer_shapes(&trial) == TN_OK;
+    return tn_conv_infer_shapes(&trial) == TN_OK;
 }
 
 bool tn_conv_is_filled(const tn_call *call) {

@@ -64,6 +64,9 @@ static tn_status check_ranks(const tn_conv_params *params, const tn_tensor_desc 
     if (rank && image->rank != 4) {
         return TN_FAIL(TN_SHAPE_MISMATCH, "the input has rank %d; expected 4", image->rank);
     }
+    if (image->rank < 3) {
+        return TN_FAIL(TN_SHAPE_MISMATCH, "the input has rank %d; expected 3 to 5", image->rank);
+    }
     if (w->rank != (rank ? rank : image->rank)) {
         return TN_FAIL(TN_SHAPE_MISMATCH, "the filter has rank %d; expected %d", w->rank,
                        rank ? rank : image->rank);
