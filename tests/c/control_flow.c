@@ -60,6 +60,44 @@ static void test_ill_shaped_branch(void) {
     tn_graph_release(graph);
 }
 
+/* The condition follows from the shape of x alone, by way of a large product that is fused. */
+static void test_condition_from_fused_node(void) {
+    tn_graph *graph = new_graph(TEST_OPSET);
+    tn_value *x = add_input(graph, "x", TN_F32, SHAPE(TN_UNKNOWN, 1));
+    tn_tensor *one = TENSOR(TN_F32, SHAPE(1, 1), 1);
+    tn_value *ones = OP(graph, "Expand", add_constant(graph, one), OP(graph, "Shape", x));
+    ones = OP(graph, "Relu", OP(graph, "MatMul", ones, add_constant(graph, one)));
+    tn_value *is_long =
+        OP(graph, "Greater", OP(graph, "ReduceSum", ones), add_constant(graph, F32_SCALAR(2000)));
+    tn_graph *branches[2];
+    for (int b = 0; b < 2; b++) {
+        branches[b] = new_subgraph(graph);
+        add_output(branches[b], NULL, add_constant(branches[b], F32_SCALAR(b)));
+    }
+    add_output(graph, "y", add_if(graph, is_long, branches[1], branches[0]));
+    for (int64_t rows = 2000; rows <= 2001; rows++) {
+        CHECK_EQUAL(run_graph(graph, NULL, TENSORS(zero_tensor(TN_F32, SHAPE(rows, 1)))).at[0],
+                    F32_SCALAR(rows > 2000));
+    }
+    tn_graph_release(graph);
+}
+
+/* No element backs the weight's size, so nothing may take time in proportion to it. */
+static void test_ill_shaped_weight(void) {
+    tn_graph *graph = new_graph(TEST_OPSET);
+    tn_value *condition = add_input(graph, "condition", TN_BOOL, SCALAR);
+    tn_value *x = add_input(graph, "x", TN_F32, SHAPE(1, 1, 1));
+    tn_graph *bad = new_subgraph(graph);
+    tn_value *weight = add_constant(bad, zero_tensor(TN_F32, SHAPE((int64_t)1 << 40, 0, 1)));
+    add_output(bad, NULL, OP(bad, "LSTM", x, weight, weight));
+    tn_graph *good = new_subgraph(graph);
+    add_output(good, NULL, x);
+    add_output(graph, "y", add_if(graph, condition, bad, good));
+    tn_tensor *given = random_tensor(SHAPE(1, 1, 1));
+    CHECK_EQUAL(run_graph(graph, NULL, TENSORS(flag(false), given)).at[0], given);
+    tn_graph_release(graph);
+}
+
 /* While total < bound: total = total * factor if the iteration is even, else total + 1. */
 static tn_graph *loop_graph(void) {
     tn_graph *graph = new_graph(TEST_OPSET);
@@ -113,6 +151,25 @@ static void test_loop(void) {
     tn_model_release(model);
 }
 
+static void test_loop_with_vector_counters(void) {
+    tn_graph *graph = new_graph(TEST_OPSET);
+    tn_graph *body = new_subgraph(graph);
+    tn_value *iteration = add_input(body, "iteration", TN_I64, SHAPE(1));
+    tn_value *condition = add_input(body, "condition", TN_BOOL, SHAPE(1));
+    add_output(body, NULL, condition);
+    add_output(body, NULL, iteration);
+    add_output(body, NULL, condition);
+    tn_value *outputs[2];
+    CHECK_OK(try_add_node(graph, NODE("Loop", ATTRIBUTES(GRAPH("body", body)), .output_count = 2),
+                          VALUES(add_input(graph, "trips", TN_I64, SHAPE(1))), outputs));
+    add_output(graph, "iterations", outputs[0]);
+    add_output(graph, "conditions", outputs[1]);
+    test_tensors y = run_graph(graph, NULL, TENSORS(I64_VECTOR(2)));
+    CHECK_EQUAL(y.at[0], TENSOR(TN_I64, SHAPE(2, 1), 0, 1));
+    CHECK_EQUAL(y.at[1], TENSOR(TN_BOOL, SHAPE(2, 1), 1, 1));
+    tn_graph_release(graph);
+}
+
 /* Sums the columns of x from the right, and stacks the sums so that they line up with them. */
 static void test_scan(void) {
     tn_graph *graph = new_graph(TEST_OPSET);
@@ -144,7 +201,10 @@ static void test_scan(void) {
 int main(void) {
     test_rewrites_reach_branches();
     test_ill_shaped_branch();
+    test_condition_from_fused_node();
+    test_ill_shaped_weight();
     test_loop();
+    test_loop_with_vector_counters();
     test_scan();
     release_tensors();
     return 0;

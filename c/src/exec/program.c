@@ -57,6 +57,9 @@ static void mark_inputs(builder *b, const tn_node *node) {
             roles[id].decides_shapes |= computes_shapes || tn_is_shape_input(node, i);
         }
     }
+    for (size_t i = 0; computes_shapes && i < node->part_count; i++) {
+        roles[node->parts[i]->outputs[0]->id].decides_shapes = true;
+    }
     if (node->mask) {
         b->facts[node->mask->token->id].needed = true;
         roles[node->mask->token->id].decides_shapes |= node->mask->is_flag;

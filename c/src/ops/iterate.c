@@ -52,8 +52,10 @@ static tn_status begin_loop(iteration *it) {
     TN_TRY(tn_call_has_input(call, 0) ? read_scalar(&call->inputs[0], "trip count", &it->limit)
                                       : TN_OK);
     TN_TRY(tn_call_has_input(call, 1) ? read_condition(it, &call->inputs[1]) : TN_OK);
-    TN_TRY(tn_tensor_desc_init(&it->inputs[0], TN_I64, 0, NULL, &it->number));
-    return tn_tensor_desc_init(&it->inputs[1], TN_BOOL, 0, NULL, &it->condition);
+    const int32_t *ranks = it->params->counter_ranks;
+    const int64_t one = 1;
+    TN_TRY(tn_tensor_desc_init(&it->inputs[0], TN_I64, ranks[0], &one, &it->number));
+    return tn_tensor_desc_init(&it->inputs[1], TN_BOOL, ranks[1], &one, &it->condition);
 }
 
 static tn_status begin_scan(iteration *it) {

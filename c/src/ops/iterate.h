@@ -16,6 +16,8 @@ typedef struct tn_scan_axis {
  * iteration number and no condition in any of these; a Loop has nothing sliced. */
 typedef struct tn_iterate_params {
     bool is_loop;
+    /* Of the iteration number and the condition: 1 where the body declares so, and otherwise 0. */
+    int32_t counter_ranks[2];
     size_t carried;
     size_t sliced;
     const tn_scan_axis *input_axes;  /* one per sliced input */

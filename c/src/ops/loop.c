@@ -66,6 +66,9 @@ static tn_status parse(const tn_node *node, void *parsed) {
     size_t others = tn_first_carried_input(params) + is_batched(node) + params->sliced;
     params->carried = node->input_count > others ? node->input_count - others : 0;
     TN_TRY(check_counts(node, params));
+    for (size_t i = 0; i < tn_first_carried_input(params); i++) {
+        params->counter_ranks[i] = params->body->inputs[i].info.rank == 1;
+    }
     TN_TRY(read_axes(node, "scan_input_axes",
                      is_batched(node) ? "directions" : "scan_input_directions", params->sliced,
                      &params->input_axes));

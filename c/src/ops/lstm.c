@@ -69,7 +69,10 @@ static tn_status parse(const tn_node *node, void *parsed) {
 
 static tn_status infer_types(tn_call *call) {
     tn_dtype dtype = call->inputs[0].dtype;
-    TN_TRY(tn_require_type(call, 0, TN_FLOAT_TYPES));
+    if (dtype != TN_F32) {
+        return TN_FAIL(TN_UNSUPPORTED, "input 0 is %s; only f32 is supported",
+                       tn_dtype_name(dtype));
+    }
     for (size_t i = 1; i < call->input_count; i++) {
         TN_TRY(tn_require_type(call, i, TN_TYPE(i == TN_LSTM_LENGTHS ? TN_I32 : dtype)));
     }

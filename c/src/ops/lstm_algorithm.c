@@ -15,10 +15,6 @@ typedef struct lstm_state {
     size_t states_offset; /* the hidden state and the memory, each [batch, size] */
 } lstm_state;
 
-static bool is_f32(const tn_call *call) {
-    return call->inputs[0].dtype == TN_F32;
-}
-
 static void fill_weights(float *packed, const tn_call *call, size_t input) {
     const tn_tensor_desc *w = &call->inputs[input];
     tn_pack_source source = {w->data, w->shape[2], w->shape[1], 1, w->shape[2], 1.0F};
@@ -49,8 +45,10 @@ static tn_status prepare_weights(tn_call *call, size_t input, tn_packed_input *p
 }
 
 static tn_status pack(tn_call *call, uint32_t *replaced) {
-    for (size_t input = TN_LSTM_W; input <= TN_LSTM_R && is_f32(call); input++) {
-        if (call->constants[input] && call->inputs[input].rank == 3) {
+    int directions = ((const tn_lstm_params *)call->params)->directions;
+    for (size_t input = TN_LSTM_W; input <= TN_LSTM_R; input++) {
+        const tn_tensor_desc *weight = &call->inputs[input];
+        if (call->constants[input] && weight->rank == 3 && weight->shape[0] == directions) {
             TN_TRY(prepare_weights(call, input, &(tn_packed_input){0}));
             *replaced |= 1U << input;
         }
@@ -198,7 +196,6 @@ static tn_status run(const tn_call *call) {
 const tn_algorithm tn_lstm_algorithms[] = {
     {.name = "packed",
      .state_size = sizeof(lstm_state),
-     .usable = is_f32,
      .pack = pack,
      .prepare = prepare,
      .run = run},
