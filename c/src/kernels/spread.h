@@ -42,7 +42,8 @@ typedef struct tn_channel_products {
 typedef struct tn_spread_kernels {
     /* Computes rows of x, counted through all the samples. */
     void (*rows)(const tn_spread *job, int64_t begin, int64_t end);
-    void (*add_products)(const tn_channel_products *job);
+    /* The jobs have equally many channels, and take turns on each few of them. */
+    void (*add_products)(const tn_channel_products *jobs, int64_t count);
 } tn_spread_kernels;
 
 TN_DECLARE_KERNELS(spread)

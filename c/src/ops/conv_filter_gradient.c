@@ -16,6 +16,7 @@ enum {
     MIN_PART = 384,
     MAX_PARTS = 16,
     MAX_PARTS_FLOATS = 1 << 19,
+    TAPS_AT_ONCE = 9,
     GRAIN = 16384
 };
 
@@ -91,8 +92,10 @@ static float *sums_of(const tn_call *call, int64_t part) {
                            (part - 1) * tn_desc_count(&call->outputs[0]);
 }
 
-/* Adds to one tap's sums what `count` pixels of one row of dy have for it. */
-static void add_tap(const tn_call *call, int64_t pixel, int64_t count, int64_t tap, float *sums) {
+/* Sets all but the job's sums to what `count` pixels of one row of dy have for one tap. False if it
+ * falls on padding for them all. */
+static bool locate_tap(const tn_call *call, int64_t pixel, int64_t count, int64_t tap,
+                       tn_channel_products *job) {
     const tn_window *window = &((const gradient_state *)call->state)->window;
     int64_t channels = call->outputs[0].shape[0];
     int64_t positions = tn_window_volume(window->output);
@@ -104,14 +107,14 @@ static void add_tap(const tn_call *call, int64_t pixel, int64_t count, int64_t t
     int64_t source = count > 0 ? tn_window_source(window, (pixel + skipped) % positions, tap) : -1;
     if (source >= 0) {
         source += pixel / positions * tn_window_volume(window->input);
-        tn_select_spread_kernels()->add_products(&(tn_channel_products){
-            .sums = sums,
-            .a = (const float *)call->inputs[0].data + source * channels,
-            .b = (const float *)call->inputs[1].data + (pixel + skipped) * channels,
-            .a_stride = count > 1 ? stride * channels : 0,
-            .count = count,
-            .channels = channels});
+        *job = (tn_channel_products){.a = (const float *)call->inputs[0].data + source * channels,
+                                     .b = (const float *)call->inputs[1].data +
+                                          (pixel + skipped) * channels,
+                                     .a_stride = count > 1 ? stride * channels : 0,
+                                     .count = count,
+                                     .channels = channels};
     }
+    return source >= 0;
 }
 
 static void sum_channels(void *argument, size_t part, size_t thread) {
@@ -127,9 +130,16 @@ static void sum_channels(void *argument, size_t part, size_t thread) {
     int64_t end = tn_part_start(state->pixel_count, state->parts, (int64_t)part + 1);
     while (pixel < end) {
         int64_t count = tn_min(tn_min(width - pixel % width, end - pixel), CHUNK);
-        for (int64_t tap = 0; tap < taps; tap++) {
-            add_tap(call, pixel, count, tap,
-                    sums + (flip ? taps - 1 - tap : tap) * call->outputs[0].shape[0]);
+        tn_channel_products jobs[TAPS_AT_ONCE];
+        for (int64_t tap = 0, ready = 0; tap < taps; tap++) {
+            if (locate_tap(call, pixel, count, tap, &jobs[ready])) {
+                jobs[ready++].sums =
+                    sums + (flip ? taps - 1 - tap : tap) * call->outputs[0].shape[0];
+            }
+            if (ready == TAPS_AT_ONCE || tap + 1 == taps) {
+                tn_select_spread_kernels()->add_products(jobs, ready);
+                ready = 0;
+            }
         }
         pixel += count;
     }

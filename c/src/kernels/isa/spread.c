@@ -159,13 +159,18 @@ TN_ALWAYS_INLINE void add_vectors(const tn_channel_products *job, int64_t channe
     }
 }
 
-static void add_products(const tn_channel_products *job) {
+static void add_products(const tn_channel_products *jobs, int64_t count) {
+    const int64_t channels = count > 0 ? jobs->channels : 0;
     int64_t channel = 0;
-    for (; channel + 4 * (int64_t)TN_LANES <= job->channels; channel += 4 * (int64_t)TN_LANES) {
-        add_vectors(job, channel, 4, TN_LANES);
+    for (; channel + 4 * (int64_t)TN_LANES <= channels; channel += 4 * (int64_t)TN_LANES) {
+        for (int64_t i = 0; i < count; i++) {
+            add_vectors(&jobs[i], channel, 4, TN_LANES);
+        }
     }
-    for (; channel < job->channels; channel += TN_LANES) {
-        add_vectors(job, channel, 1, tn_min(TN_LANES, job->channels - channel));
+    for (; channel < channels; channel += TN_LANES) {
+        for (int64_t i = 0; i < count; i++) {
+            add_vectors(&jobs[i], channel, 1, tn_min(TN_LANES, channels - channel));
+        }
     }
 }
 
