@@ -89,7 +89,7 @@ class AlgorithmInfo(ctypes.Structure):
 
 @cache
 def library() -> ctypes.CDLL:
-    loaded = ctypes.CDLL(build("tenon_shared").parent / "tenon" / LIBRARY)
+    loaded = ctypes.CDLL(str(build("tenon_shared").parent / "tenon" / LIBRARY))
     loaded.tn_last_error.restype = c_char_p
     return loaded
 

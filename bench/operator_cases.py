@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -152,7 +153,7 @@ def local_share(layer: Layer, tiles: int, which: int | None = None) -> Problem:
         return y
 
     def as_local(w: Tensor) -> Tensor:
-        return w.unflatten(0, (1, tiles, tiles, -1)).movedim(3, -1)
+        return cast(Tensor, w.unflatten(0, (1, tiles, tiles, -1)).movedim(3, -1))
 
     def peer(as_groups: bool, dy: Tensor, x: Tensor, w: Tensor) -> Tensor:
         padded = functional.pad(x, [pad] * 4)
@@ -203,7 +204,7 @@ def pool(layer: Layer, average: bool, backward: bool) -> Problem:
         else:
             indices = aten.max_pool2d_with_indices(x, *window)[1]
             result = aten.max_pool2d_with_indices_backward(dy, x, *window, [1, 1], False, indices)
-        return result
+        return cast(Tensor, result)
 
     attributes = layer.attributes(kernel_shape=window[0])
     return Problem([x, dy] if backward else [x], in_both_layouts(peer, x, dy), attributes)

@@ -64,7 +64,10 @@ static void check_in_file(tn_handle *naive, const char *op_type, tn_dtype dtype,
     test_node node = case_node(&given, op_type);
     add_output(graph, "result", add_node(graph, node, values, given.inputs.count));
     tn_tensor *built = run_graph(graph, NULL, fed).at[0];
-    CHECK_CLOSE(built, execute_node(naive, node, given.inputs), operator_tolerance(dtype));
+    tn_tensor *expected = execute_node(naive, node, given.inputs);
+    CHECK_CLOSE(built, expected, operator_tolerance(dtype));
+    CHECK_CLOSE(run_graph(graph, OPTIONS(.tune = true), fed).at[0], expected,
+                operator_tolerance(dtype));
     tn_model *model = NULL;
     CHECK_OK(tn_graph_save(graph, path));
     CHECK_OK(tn_model_load(path, NULL, &model));

@@ -11,12 +11,14 @@
 #include <string.h>
 
 enum {
-    /* In pixels. The patches of a chunk stay in the cache even if they compete for its sets. */
+    /* The first two are in pixels. */
     CHUNK = 128,
     MIN_PART = 384,
     MAX_PARTS = 16,
     MAX_PARTS_FLOATS = 1 << 19,
     TAPS_AT_ONCE = 9,
+    ALIASING_CHANNELS = 64,
+    LINE_FLOATS = 16,
     GRAIN = 16384
 };
 
@@ -39,13 +41,15 @@ typedef struct gradient_state {
 
 static tn_status prepare_products(tn_call *call, gradient_state *state) {
     const int64_t *filter = call->outputs[0].shape;
-    TN_TRY(tn_padded_input_prepare(call, &state->window, &state->source));
+    /* A tile reads a little of many pixels, which must not all fall into the same cache sets. */
+    int64_t gap = call->inputs[0].shape[1] % ALIASING_CHANNELS == 0 ? LINE_FLOATS : 0;
+    TN_TRY(tn_padded_input_prepare(call, &state->window, gap, &state->source));
     int64_t taps = 0;
     state->windows = tn_padded_input_windows(&state->source);
     state->rows = tn_padded_input_segments(&state->source, false, &taps);
     if (((const tn_conv_params *)call->params)->flip) {
         state->first_row = tn_index_map_offset(&state->rows, taps - 1);
-        for (int axis = 0; axis < state->rows.rank; axis++) {
+        for (int axis = 0; axis < TN_MAX_RANK; axis++) {
             state->rows.strides[axis] *= -1;
         }
     }

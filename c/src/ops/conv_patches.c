@@ -30,6 +30,6 @@ tn_status tn_conv_patches_prepare(tn_call *call, int64_t group_floats, tn_conv_p
                                   .b_batch = tn_index_map_linear(params->group, group_floats),
                                   .c_batch_stride = w->shape[0] / params->group,
                                   .c_row_stride = w->shape[0]};
-    TN_TRY(tn_padded_input_prepare(call, &window, &state->source));
+    TN_TRY(tn_padded_input_prepare(call, &window, 0, &state->source));
     return prepare_rows(call, state);
 }

@@ -16,6 +16,8 @@
 #define MIN_CHUNK 24
 #define MAX_CHUNK 96
 #define MIN_THREAD_TILES 16
+/* Fewer multiplications than this take less time than passing the tiles between threads. */
+#define MIN_SHARED_WORK (1 << 19)
 /* Filters are transformed in pieces of this many input channels. */
 #define FILTER_ROWS 8
 #define MAX_PANEL_WIDTH 64
@@ -271,7 +273,10 @@ static void run_chunk(void *argument, size_t index, size_t thread) {
     const tn_call *call = argument;
     const winograd_state *state = call->state;
     const int64_t *filter = call->inputs[1].shape;
-    const tn_threads *threads = state->chunk_per_thread ? NULL : call->threads;
+    double work_size =
+        (double)state->tiles * state->points * (double)(depth_of(&call->inputs[1]) * filter[0]);
+    const tn_threads *threads =
+        state->chunk_per_thread || work_size < MIN_SHARED_WORK ? NULL : call->threads;
     float *buffer =
         tn_workspace_floats(call, state->buffers_offset) + (int64_t)thread * buffer_floats(state);
     chunk work = {call,

@@ -12,7 +12,8 @@ static int slot(const tn_padded_input *input, int axis) {
     return TN_WINDOW_RANK - input->layout.rank + axis;
 }
 
-tn_status tn_padded_input_prepare(tn_call *call, const tn_window *window, tn_padded_input *input) {
+tn_status tn_padded_input_prepare(tn_call *call, const tn_window *window, int64_t gap,
+                                  tn_padded_input *input) {
     *input = (tn_padded_input){.window = *window, .layout = call->inputs[0]};
     tn_tensor_desc *layout = &input->layout;
     for (int axis = 2; axis < layout->rank; axis++) {
@@ -20,10 +21,12 @@ tn_status tn_padded_input_prepare(tn_call *call, const tn_window *window, tn_pad
         layout->shape[axis] += pads;
         input->copied |= pads > 0;
     }
+    layout->shape[1] += input->copied ? gap : 0;
     TN_TRY(tn_desc_check_shape(layout));
     tn_desc_set_channels_last(layout);
     if (input->copied) {
         input->workspace_offset = tn_reserve_bytes(call, tn_desc_bytes(layout));
+        layout->shape[1] -= gap;
     } else {
         tn_desc_set_channels_last(&call->inputs[0]);
     }

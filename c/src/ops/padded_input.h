@@ -13,8 +13,9 @@ typedef struct tn_padded_input {
     size_t workspace_offset;
 } tn_padded_input;
 
-/* For `prepare`. */
-tn_status tn_padded_input_prepare(tn_call *call, const tn_window *window, tn_padded_input *input);
+/* For `prepare`. A copy has `gap` unused elements after each pixel. */
+tn_status tn_padded_input_prepare(tn_call *call, const tn_window *window, int64_t gap,
+                                  tn_padded_input *input);
 
 /* Where the window of each output pixel starts, counted through all the samples. */
 tn_index_map tn_padded_input_windows(const tn_padded_input *input);

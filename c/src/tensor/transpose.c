@@ -148,6 +148,7 @@ static inline void write_through(char *destination, const char *source, int64_t 
 #if defined(__SSE2__)
     done = tn_min(bytes, (int64_t)(-(uintptr_t)destination % LINE_BYTES));
     if (done > 0) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.cstring.UninitializedRead): the tiles wrote it
         memcpy(destination, source, (size_t)done);
     }
     for (; done + LINE_BYTES <= bytes; done += LINE_BYTES) {

@@ -175,7 +175,7 @@ static void random_convolution(test_case *c, tn_dtype dtype) {
         longest = (const int64_t[]){900, 30, 8}[g.rank - 1];
         break;
     case 3: /* several panels */
-        *(one_in(2) ? &depth : &filters) += 64;
+        *(one_in(2) ? &depth : &filters) = one_in(2) ? 64 : random_int(65, 73);
         longest = 2;
         break;
     default:
