@@ -32,8 +32,12 @@ static const operation_names names_by_role[] = {
     [TN_CONV_BACKWARD_FILTER] = NAMES(BACKWARD_FILTER, BWD_FILTER, X, DW, DY)};
 
 /* Several pads at the end of an axis give the same windows. Most engines want the one that equals
- * the pad at its beginning, and none takes a negative one. Returns false if no pads will do. */
-static bool choose_pads(tn_window *window) {
+ * the pad at its beginning, and none takes a negative one. Returns false if no pads will do.
+ *
+ * cuDNN accepts uneven pads with any operation, but then gets some gradients of a flipped filter
+ * wrong. So only a plain forward convolution may have them. */
+static bool choose_pads(const tn_conv_params *params, tn_window *window) {
+    bool allow_uneven = params->role == TN_CONV_FORWARD && !params->flip;
     bool possible = true;
     for (int axis = 0; axis < TN_WINDOW_RANK; axis++) {
         int64_t begin = window->pads_begin[axis];
@@ -42,7 +46,7 @@ static bool choose_pads(tn_window *window) {
                         window->input[axis] - begin;
         int64_t most = least + window->strides[axis] - 1;
         window->pads_end[axis] = tn_min(tn_max(begin, least), most);
-        possible &= begin >= 0 && most >= 0;
+        possible &= begin >= 0 && most >= 0 && (allow_uneven || window->pads_end[axis] == begin);
     }
     return possible;
 }
@@ -52,7 +56,7 @@ bool tn_cuda_conv_cudnn_usable(const tn_call *call) {
     return ((const tn_conv_params *)call->params)->sharing == TN_FILTER_SHARED &&
            call->inputs[0].dtype != TN_I8 && tn_desc_count(&call->inputs[0]) > 0 &&
            tn_desc_count(&call->inputs[1]) > 0 && tn_cuda_conv_direct_usable(call) &&
-           choose_pads(&window);
+           choose_pads(call->params, &window);
 }
 
 bool tn_cuda_conv_unordered_usable(const tn_call *call) {
@@ -67,7 +71,7 @@ static cudnnBackendDescriptor_t describe_operation(const tn_call *call) {
     tn_cudnn_plan *plan = call->state;
     tn_conv_operands all = tn_conv_operands_of(call);
     tn_window window = tn_conv_window(call);
-    choose_pads(&window);
+    choose_pads(params, &window);
     cudnnBackendDescriptor_t x = tn_cudnn_tensor(plan, all.x);
     cudnnBackendDescriptor_t w = tn_cudnn_tensor(plan, all.w);
     cudnnBackendDescriptor_t y = tn_cudnn_tensor(plan, all.y);
