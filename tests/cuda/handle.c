@@ -135,7 +135,7 @@ static void test_edges(void) {
 }
 
 /* cuDNN has an engine for this, and it is wrong. */
-static void test_flip_with_uneven_pads(void) {
+static void test_uneven_pads(void) {
     test_node node =
         OURS("ConvBackwardFilter",
              ATTRIBUTES(INTS("strides", 1, 3), INTS("pads", 0, 1, 1, 0), INT("flip", 1)));
@@ -266,12 +266,12 @@ static void test_tuning(void) {
 }
 
 int main(int argc, char **argv) {
-    return run_cases(
-        argc, argv,
-        ITEMS(test_case, CASE(exact), CASE(real_fast), CASE(half), CASE(unshared_filters),
-              CASE(int8), CASE(edges), CASE(flip_with_uneven_pads), CASE(pooling_gradients),
-              CASE(real_conv), CASE(real_conv_bias), CASE(real_conv_transpose),
-              CASE(real_data_gradient), CASE(real_filter_gradient), CASE(real_batch_conv),
-              CASE(real_local_share), CASE(real_pooling), CASE(real_products), CASE(real_adjoints),
-              CASE(real_copies), CASE(tuning)));
+    return run_cases(argc, argv,
+                     ITEMS(test_case, CASE(exact), CASE(real_fast), CASE(half),
+                           CASE(unshared_filters), CASE(int8), CASE(edges), CASE(uneven_pads),
+                           CASE(pooling_gradients), CASE(real_conv), CASE(real_conv_bias),
+                           CASE(real_conv_transpose), CASE(real_data_gradient),
+                           CASE(real_filter_gradient), CASE(real_batch_conv),
+                           CASE(real_local_share), CASE(real_pooling), CASE(real_products),
+                           CASE(real_adjoints), CASE(real_copies), CASE(tuning)));
 }

@@ -34,10 +34,10 @@ static const operation_names names_by_role[] = {
 /* Several pads at the end of an axis give the same windows. Most engines want the one that equals
  * the pad at its beginning, and none takes a negative one. Returns false if no pads will do.
  *
- * cuDNN accepts uneven pads with any operation, but then gets some gradients of a flipped filter
- * wrong. So only a plain forward convolution may have them. */
+ * cuDNN accepts uneven pads for the gradient of a filter, but some of its engines then give wrong
+ * results. */
 static bool choose_pads(const tn_conv_params *params, tn_window *window) {
-    bool allow_uneven = params->role == TN_CONV_FORWARD && !params->flip;
+    bool allow_uneven = params->role != TN_CONV_BACKWARD_FILTER;
     bool possible = true;
     for (int axis = 0; axis < TN_WINDOW_RANK; axis++) {
         int64_t begin = window->pads_begin[axis];
