@@ -25,8 +25,7 @@ import tenon
 
 Precision = Literal["exact", "fast"]
 PRECISIONS: tuple[Precision, ...] = ("exact", "fast")
-# `fast` promises 3e-4 for each product, and a model has about fifty.
-TOLERANCES = {"exact": measure.EXACT_TOLERANCE, "fast": 50 * 3e-4}
+TF32_ERROR = 3e-4  # of one product
 WARM_UP_CALLS = 5  # Both runtimes have recorded their CUDA graphs by then.
 
 
@@ -40,27 +39,29 @@ class Case:
     steps_on_cpu: int = 0
     milliseconds: dict[str, float] = field(default_factory=dict)
 
+    def is_accurate(self) -> bool:
+        """How much TF32's error grows depends on the model, so PyTorch's is the yardstick."""
+        if self.precision == "fast":
+            return self.error < 3 * max(self.peer_error, TF32_ERROR)
+        return self.error < measure.EXACT_TOLERANCE
+
 
 def export(name: str, folder: Path) -> None:
     if not (folder / f"{name}.onnx").exists():
         models.export(models.build(name), folder / f"{name}.onnx")
 
 
-def peers(network: models.Network, precision: Precision) -> dict[str, Callable[[], object]]:
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "fast"
-    torch.backends.cudnn.benchmark = True
-    inputs = [tensor.cuda() for tensor in network.inputs.values()]
-    eager = network.module.cuda()
-    compiled = torch.compile(eager, mode="reduce-overhead")
-
-    def finished(module: Callable[..., object]) -> Callable[[], object]:
+def peers(module: torch.nn.Module, inputs: list[torch.Tensor]) -> dict[str, Callable[[], object]]:
+    def finished(function: Callable[..., object]) -> Callable[[], object]:
         def call() -> None:
-            module(*inputs)
+            function(*inputs)
             torch.cuda.synchronize()
 
         return call
 
-    return {"eager": finished(eager), "compiled": finished(compiled)}
+    torch.backends.cudnn.benchmark = True
+    compiled = torch.compile(module, mode="reduce-overhead")
+    return {"eager": finished(module), "compiled": finished(compiled)}
 
 
 @torch.no_grad()
@@ -69,9 +70,12 @@ def prepare(case: Case, folder: Path, with_peers: bool) -> dict[str, Callable[[]
     path = folder / f"{case.model}.onnx"
     model = tenon.Model(path, device="cuda", precision=case.precision)
     inputs = {name: tensor.cuda() for name, tensor in network.inputs.items()}
-    calls = {"tenon": lambda: model.run(inputs)} | (
-        peers(network, case.precision) if with_peers else {}
-    )
+    module = network.module.cuda()
+    torch.backends.cudnn.allow_tf32 = case.precision == "fast"
+    torch.backends.cuda.matmul.allow_tf32 = case.precision == "fast"
+    calls: dict[str, Callable[[], object]] = {"tenon": lambda: model.run(inputs)}
+    if with_peers:
+        calls |= peers(module, list(inputs.values()))
     for call, _ in itertools.product(calls.values(), range(WARM_UP_CALLS)):
         call()
 
@@ -82,9 +86,8 @@ def prepare(case: Case, folder: Path, with_peers: bool) -> dict[str, Callable[[]
     )
     actual = torch.utils.dlpack.from_dlpack(model.run(inputs)[network.output])
     case.error = measure.relative_error(actual[ends].cpu(), expected[network.output])
-    if with_peers:
-        actual = network.module(*inputs.values())
-        case.peer_error = measure.relative_error(actual[ends].cpu(), expected[network.output])
+    actual = module(*inputs.values())
+    case.peer_error = measure.relative_error(actual[ends].cpu(), expected[network.output])
     case.steps_on_cpu = sum(step.device == "cpu" for step in model.profile(inputs))
     return calls
 
@@ -114,9 +117,10 @@ def describe(case: Case) -> str:
     return "  ".join(
         [
             f"{case.model:12} batch {case.batch:2} {case.precision:5}",
-            f"error {case.error:.1e}  steps on the CPU {case.steps_on_cpu}  tenon {own:7.3f} ms",
+            f"error {case.error:.1e} (PyTorch {case.peer_error:.1e})",
+            f"steps on the CPU {case.steps_on_cpu}",
+            f"tenon {own:7.3f} ms",
             *others,
-            f"PyTorch's error {case.peer_error:.1e}" if others else "",
         ]
     )
 
@@ -131,7 +135,7 @@ def main() -> None:
     )
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 64])
     parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
-    parser.add_argument("--no-peers", action="store_true", help="leave PyTorch out")
+    parser.add_argument("--no-peers", action="store_true", help="time Tenon alone")
     parser.add_argument("--folder", type=Path, help="where to keep the exported models")
     parser.add_argument("--json", type=Path, help="also write the results here")
     options = parser.parse_args()
@@ -160,7 +164,7 @@ def main() -> None:
                 print(describe(done[-1]))
     if options.json:
         options.json.write_text(json.dumps([asdict(case) for case in done], indent=1))
-    if len(done) < len(cases) or not all(case.error < TOLERANCES[case.precision] for case in done):
+    if len(done) < len(cases) or not all(case.is_accurate() for case in done):
         sys.exit("A case failed, or is further from the CPU than its precision allows.")
 
 

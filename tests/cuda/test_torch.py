@@ -64,6 +64,9 @@ def test_result_outlives_its_model_while_a_stream_reads_it(tmp_path):
 @pytest.mark.parametrize("name", ["resnet18", "mobilenetv3", "minilm"])
 def test_half_precision_model(tmp_path, name):
     network = models.build(name)
+    if name == "minilm":
+        # With any other, the exporter mixes f32 and f16 in one node, which ONNX forbids.
+        network.module.model.set_attn_implementation("eager")
     expected = network.module(*network.inputs.values())
     inputs = {
         key: (x.half() if x.is_floating_point() else x).cuda() for key, x in network.inputs.items()

@@ -129,6 +129,7 @@ static tn_status run(const tn_call *call) {
     tn_cuda_define(&source, "STAGES", block.stages);
     tn_cuda_define(&source, "EXACT", call->precision == TN_PRECISION_EXACT);
     tn_cuda_define(&source, "MASKED", masked);
+    tn_cuda_define(&source, "MASK_STRIDE", (int)arguments.mask.strides[3]);
     tn_cuda_define(&source, "LANES", has_lanes ? 4 : 1);
     return tn_cuda_launch(queue, &source, "attention.cu", grid, &arguments);
 }

@@ -2,7 +2,8 @@
  * the keys and values of one head through shared memory in chunks. A warp takes 16 queries, and
  * reads its operands in fours: any order will do along an axis if both sides of a product agree.
  *
- * KEY_SIZE, VALUE_SIZE: of one head; multiples of 4.   EXACT.   MASKED.
+ * KEY_SIZE, VALUE_SIZE: of one head; multiples of 4.   EXACT.
+ * MASKED.   MASK_STRIDE: along the keys, 0 or 1.
  * QUERY_WARPS: the warps of a block that have different queries.
  * KEY_WARPS: those that share their queries, and split the keys.
  * CHUNK, STAGES: the keys in one chunk, and the chunks in flight.
@@ -49,7 +50,11 @@ inline quad read(const f32 *data, bool inside) {
 
 /* A row in which every key is masked has no peak to measure from. */
 inline f32 weight(f32 score, f32 peak) {
-    return __expf(score - (peak == -INFINITY ? 0.0f : peak));
+    f32 result;
+    asm("ex2.approx.ftz.f32 %0, %1;"
+        : "=f"(result)
+        : "f"((score - (peak == -INFINITY ? 0.0f : peak)) * 1.44269504f));
+    return result;
 }
 
 inline quad normalize(quad values, f32 total, bool nan_to_zero) {
@@ -61,20 +66,35 @@ inline quad normalize(quad values, f32 total, bool nan_to_zero) {
     return values;
 }
 
-/* Rows are filled up with zeros, and so is the chunk. */
-template <int SIZE, int PADDED, int ROW>
-inline void copy_chunk(f32 *chunk, const f32 *rows, i64 stride, int count) {
-    constexpr u32 PACKS = PADDED / LANES;
-#pragma unroll 8
-    for (u32 first = 0; first < CHUNK * PACKS; first += THREADS) {
-        const int row = (first + threadIdx.x) / PACKS;
-        const int column = (first + threadIdx.x) % PACKS * LANES;
-        if (CHUNK * PACKS % THREADS == 0 || row < CHUNK) {
-            copy_async<LANES>(__cvta_generic_to_shared(chunk + row * ROW + column),
-                              rows + row * stride + column, row < count && column < SIZE);
+/* Copies this thread's share of each chunk in turn. Rows and chunks are filled up with zeros. */
+template <int SIZE, int PADDED, int ROW> struct chunk_reader {
+    static constexpr int PACKS = PADDED / LANES;
+    static constexpr int ACROSS = (PACKS | 32) & -(PACKS | 32); /* the threads of one row */
+    static constexpr int DOWN = THREADS / ACROSS;
+    const int row = threadIdx.x / ACROSS;
+    const int column = threadIdx.x % ACROSS * LANES;
+    const f32 *next;
+    i64 step;
+
+    chunk_reader(const f32 *rows, i64 stride) : next(rows + row * stride + column), step(stride) {
+    }
+
+    void copy(f32 *chunk, int count) {
+        const u32 destination = __cvta_generic_to_shared(chunk + row * ROW + column);
+#pragma unroll
+        for (int down = 0; down < CHUNK; down += DOWN) {
+#pragma unroll
+            for (int across = 0; across < PADDED; across += ACROSS * LANES) {
+                if (DOWN <= CHUNK || row < CHUNK) {
+                    copy_async<LANES>(destination + 4 * (down * ROW + across), next + across,
+                                      row + down < count &&
+                                          (SIZE == PADDED || column + across < SIZE));
+                }
+            }
+            next += (DOWN < CHUNK ? DOWN : CHUNK) * step;
         }
     }
-}
+};
 
 /* What a thread has of its warp's queries: two rows, which it shares with three other threads. */
 struct query_tile {
@@ -99,16 +119,15 @@ struct query_tile {
     }
 
     /* The mask for one round. It also hides the keys past the last. */
-    void read_biases(const tn_cuda_attention_arguments &arguments, int first,
-                     quad (&biases)[GROUPS]) const {
+    void read_biases(int first, int key_count, quad (&biases)[GROUPS]) const {
+        first += 2 * member;
 #pragma unroll
         for (int i = 0; i < 4 * GROUPS; i++) {
-            const int key = first + i / 4 * 8 + 2 * member + i % 2;
-            f32 &bias = biases[i / 4][i % 4];
-            bias = key < arguments.key_count ? 0 : -INFINITY;
-            if (MASKED && key < arguments.key_count) {
-                bias = masks[i / 2 % 2][key * int(arguments.mask.strides[3])];
-            }
+            const int ahead = i / 4 * 8 + i % 2;
+            const f32 *row = masks[i / 2 % 2] + first * MASK_STRIDE;
+            biases[i / 4][i % 4] = ahead >= key_count - first ? -INFINITY
+                                   : MASKED                   ? row[ahead * MASK_STRIDE]
+                                                              : 0;
         }
     }
 
@@ -225,25 +244,23 @@ template <typename Finish> inline void merge(const query_tile &tile, Finish fini
     }
 }
 
-KERNEL(THREADS, 1, tn_cuda_attention_arguments) {
+KERNEL(THREADS, KEY_WARPS == 1 && KEY_SIZE + VALUE_SIZE <= 128 ? 4 - EXACT : 1,
+       tn_cuda_attention_arguments) {
     int batch = blockIdx.x;
     const int first_query = divide(batch, arguments.blocks.sizes[0]) * QUERY_WARPS * 16;
     const int head = divide(batch, arguments.blocks.sizes[1]);
     const auto head_of = [&](const tn_cuda_heads &tensor) {
         return tensor.data + batch * tensor.strides[0] + head * tensor.strides[1];
     };
-    const auto copy_keys = [&](int chunk) {
-        const int first = chunk * CHUNK;
-        if (first < arguments.key_count) {
-            f32 *stage = shared + chunk % STAGES * STAGE;
-            const i64 key_stride = arguments.keys.strides[3];
-            const i64 value_stride = arguments.v.strides[2];
-            copy_chunk<KEY_SIZE, KEY_PARTS * 16, KEY_ROW>(
-                stage, head_of(arguments.keys) + first * key_stride, key_stride,
-                arguments.key_count - first);
-            copy_chunk<VALUE_SIZE, VALUE_PARTS * 32, VALUE_ROW>(
-                stage + CHUNK * KEY_ROW, head_of(arguments.v) + first * value_stride, value_stride,
-                arguments.key_count - first);
+    chunk_reader<KEY_SIZE, KEY_PARTS * 16, KEY_ROW> keys(head_of(arguments.keys),
+                                                         arguments.keys.strides[3]);
+    chunk_reader<VALUE_SIZE, VALUE_PARTS * 32, VALUE_ROW> values(head_of(arguments.v),
+                                                                 arguments.v.strides[2]);
+    const auto copy_keys = [&](u32 chunk) {
+        const int count = arguments.key_count - chunk * CHUNK;
+        if (count > 0) {
+            keys.copy(shared + chunk % STAGES * STAGE, count);
+            values.copy(shared + chunk % STAGES * STAGE + CHUNK * KEY_ROW, count);
         }
         copies_commit();
     };
@@ -258,30 +275,32 @@ KERNEL(THREADS, 1, tn_cuda_attention_arguments) {
         q[half] = head_of(arguments.q) + query * arguments.q.strides[2];
         tile.masks[half] = head_of(arguments.mask) + query * arguments.mask.strides[2];
     }
-    await_inputs(arguments, q, tile.masks, head_of(arguments.keys), head_of(arguments.v));
+    await_inputs(arguments, q, tile.masks, keys.next, values.next);
 #pragma unroll 1
     for (int chunk = 0; chunk < STAGES - 1; chunk++) {
         copy_keys(chunk);
     }
-    quad biases[GROUPS];
-    tile.read_biases(arguments, own_key, biases);
     tile.read_queries(q);
 
     constexpr int ROUND = KEY_WARPS * 8 * GROUPS;
-    for (int chunk = 0; chunk * CHUNK < arguments.key_count; chunk++) {
+    const int key_count = first_query + own_query < arguments.query_count ? arguments.key_count : 0;
+    for (u32 chunk = 0; chunk * CHUNK < arguments.key_count; chunk++) {
+        const int first = chunk * CHUNK + own_key;
+        quad biases[CHUNK / ROUND][GROUPS];
+#pragma unroll
+        for (int round = 0; round < CHUNK / ROUND; round++) {
+            tile.read_biases(first + round * ROUND, key_count, biases[round]);
+        }
         copies_wait<STAGES - 2>();
         __syncthreads();
         copy_keys(chunk + STAGES - 1);
         const f32 *stage = shared + chunk % STAGES * STAGE;
 #pragma unroll
-        for (int round = 0; round < CHUNK; round += ROUND) {
-            const int key = round + own_key;
-            if (chunk * CHUNK + key < arguments.key_count &&
-                first_query + own_query < arguments.query_count) {
-                const quad current[GROUPS] = {biases[0], biases[1]};
-                tile.read_biases(arguments, chunk * CHUNK + key + ROUND, biases);
+        for (int round = 0; round < CHUNK / ROUND; round++) {
+            const int key = own_key + round * ROUND;
+            if (first + round * ROUND < key_count) {
                 tile.attend(stage + key * KEY_ROW, stage + CHUNK * KEY_ROW + key * VALUE_ROW,
-                            current, arguments.scale);
+                            biases[round], arguments.scale);
             }
         }
     }

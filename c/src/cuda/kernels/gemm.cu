@@ -82,8 +82,8 @@ struct row_reader {
                 down = u32(innermost ? outer : middle) * window.dilations[1];
                 across = u32(innermost ? middle : inner) * window.dilations[2];
             }
-            const int step =
-                channel * (X_LANES == 4 ? 1 : strides[1]) + down * strides[2] + across * strides[3];
+            const i64 step = i64(int(channel)) * (X_LANES == 4 ? 1 : strides[1]) +
+                             i64(int(down)) * strides[2] + i64(int(across)) * strides[3];
 #pragma unroll
             for (int i = 0; i < 4; i++) {
                 bool inside = within_depth && 4 * i < rows_left;
