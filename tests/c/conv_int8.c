@@ -35,6 +35,8 @@ int main(void) {
     }
     check_case(handle, 1, 35, 300, 1, -128);
     check_case(handle, 1, 70, 17, 3, -127);
+    check_case(handle, 1, 33, 40, 3, -128);
+    check_case(handle, 1, 16, 16, 3, -128);
     tn_handle_release(handle);
     return 0;
 }

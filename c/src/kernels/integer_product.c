@@ -59,7 +59,7 @@ static integer_blocking cut(const tn_threads *threads, const tn_product *p) {
 }
 
 int64_t tn_product_scratch_size(const tn_threads *threads, const tn_product *product) {
-    if (product->kind == TN_PRODUCT_FLOAT) {
+    if (product->kind == TN_PRODUCT_FLOAT || product->kind == TN_PRODUCT_INT16) {
         return 0;
     }
     return cut(threads, product).thread_words * (threads ? (int64_t)threads->count : 1);
@@ -178,6 +178,12 @@ static void run_task(void *argument, size_t index, size_t thread) {
     tn_product_task task = tn_blocking_task(&job->plan, index);
     task.tile.segments = job->blocks.count;
     task.tile.depth = job->blocks.words;
+    if (p->kind == TN_PRODUCT_INT16) {
+        tn_blocking_run_tiles(&job->plan, task.tile,
+                              p->a + tn_index_map_offset(&p->a_batch, task.item), &p->a_rows,
+                              task.first_row, task.rows, task.next_b);
+        return;
+    }
     float *scratch = p->scratch + (int64_t)thread * job->thread_words;
     rows_held *held = (rows_held *)scratch;
     int64_t key = (int64_t)index / job->plan.column_blocks;
@@ -191,7 +197,8 @@ static void run_task(void *argument, size_t index, size_t thread) {
 
 void tn_integer_product_run(const tn_threads *threads, const tn_product *product) {
     integer_blocking job = cut(threads, product);
-    for (int64_t thread = 0; thread < (threads ? (int64_t)threads->count : 1); thread++) {
+    for (int64_t thread = 0; product->scratch && thread < (threads ? (int64_t)threads->count : 1);
+         thread++) {
         ((rows_held *)(product->scratch + thread * job.thread_words))->key = -1;
     }
     tn_parallel_for(threads, (size_t)job.plan.tasks, run_task, &job);

@@ -23,11 +23,10 @@ bool tn_quantize_matrix(float *quantized, float *packed, int64_t rows, int64_t c
 void tn_multiply_row_slowly(const float *a, const float *quantized, int64_t rows, int64_t columns,
                             int64_t first, int64_t count, float *sums);
 
-/* The words of a packed int8 matrix. */
-int64_t tn_int8_packed_size(int64_t rows, int64_t columns);
+/* The words of a packed matrix of integers. */
+int64_t tn_integer_packed_size(int64_t rows, int64_t columns);
 
-/* Packs a matrix whose columns are each contiguous. */
-void tn_pack_int8_matrix(float *packed, const int8_t *matrix, int64_t rows, int64_t columns,
-                         int64_t column_stride);
+/* Packs a matrix that is stored column by column. */
+void tn_pack_integer_matrix(float *packed, const int16_t *matrix, int64_t rows, int64_t columns);
 
 #endif

@@ -48,8 +48,8 @@ typedef struct tn_integer_tile_kernels {
                          const tn_blocks *blocks);
     void (*widen)(int16_t *destination, const int8_t *source, int64_t count);
     /* Packs up to one vector of contiguous columns into rows of words that are `width` apart. */
-    void (*pack_int8)(float *packed, int64_t width, const int8_t *matrix, int64_t rows,
-                      int64_t columns, int64_t column_stride);
+    void (*pack)(float *packed, int64_t width, const int16_t *matrix, int64_t rows,
+                 int64_t columns);
     void (*activate)(tn_activation activation, float *row, int64_t count);
 } tn_integer_tile_kernels;
 

@@ -9,7 +9,10 @@
 typedef enum tn_product_kind {
     TN_PRODUCT_FLOAT,
     TN_PRODUCT_QUANTIZED, /* float32 in and out, with b from tn_quantize_matrix */
-    TN_PRODUCT_INT8       /* exact int32 sums, with b from tn_pack_int8_matrix */
+    TN_PRODUCT_INT8,      /* exact int32 sums, with b from tn_pack_integer_matrix */
+    /* The same with one segment and no epilogue. Each float of a stands for two int16, of which
+     * `depth` counts the single ones, and each of c for an int32. It needs no scratch memory. */
+    TN_PRODUCT_INT16
 } tn_product_kind;
 
 /* A block of the result of an int8 product, row by row. */

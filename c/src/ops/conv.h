@@ -101,7 +101,8 @@ static inline bool tn_conv_is_plain_f32(const tn_call *call) {
     return call->inputs[0].dtype == TN_F32 && !tn_conv_has_full_bias(call);
 }
 
-/* For `prepare`: makes the result and the residual channels-last, and the bias contiguous. */
+/* For `prepare`: makes the result and all that has its shape channels-last, and a vector of
+ * biases contiguous. */
 void tn_conv_require_layouts(tn_call *call);
 
 #endif

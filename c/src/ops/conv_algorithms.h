@@ -27,6 +27,7 @@ tn_status tn_conv_depthwise_prepare(tn_call *call);
 tn_status tn_conv_depthwise_run(const tn_call *call);
 
 bool tn_conv_winograd_usable(const tn_call *call);
+bool tn_conv_winograd2_usable(const tn_call *call); /* that, or on int8 */
 bool tn_conv_winograd4_preferred(const tn_call *call);
 bool tn_conv_winograd2_preferred(const tn_call *call);
 tn_status tn_conv_winograd4_prepare(tn_call *call);

@@ -27,7 +27,6 @@ tn_status tn_conv_full_bias_prepare(tn_call *call) {
         return TN_OUT_OF_MEMORY;
     }
     tn_conv_require_layouts(call);
-    tn_desc_set_channels_last(&call->inputs[TN_CONV_BIAS]);
     if (tn_call_has_input(call, TN_CONV_RESIDUAL)) {
         state->sum_offset = tn_reserve_floats(call, tn_desc_count(&call->outputs[0]));
     }

@@ -50,7 +50,9 @@ tn_tensor_desc tn_conv_filter(const tn_call *call) {
 
 void tn_conv_require_layouts(tn_call *call) {
     tn_desc_set_channels_last(&call->outputs[0]);
-    if (tn_conv_has_bias(call)) {
+    if (tn_conv_has_full_bias(call)) {
+        tn_desc_set_channels_last(&call->inputs[TN_CONV_BIAS]);
+    } else if (tn_conv_has_bias(call)) {
         tn_desc_set_contiguous(&call->inputs[TN_CONV_BIAS]);
     }
     if (tn_call_has_input(call, TN_CONV_RESIDUAL)) {

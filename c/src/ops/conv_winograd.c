@@ -4,9 +4,10 @@
  * In three dimensions, each plane of the output is an image, whose input channels are those of all
  * the planes under its window. */
 #include "base/checked.h"
-#include "kernels/product.h"
-#include "kernels/winograd.h"
+#include "kernels/integer_product.h"
+#include "kernels/integer_winograd.h"
 #include "ops/conv_algorithms.h"
+#include "ops/conv_int8.h"
 #include "ops/packed_weights.h"
 #include "tensor/indexing.h"
 
@@ -36,20 +37,35 @@ typedef struct winograd_state {
     int64_t row_floats[2];
     int64_t point_stride[2];
     size_t buffers_offset;
-    const float *zeros;
+    const void *zeros;
     const float *filters; /* during a run */
 } winograd_state;
 
-bool tn_conv_winograd_usable(const tn_call *call) {
+static bool is_int8(const tn_call *call) {
+    return call->inputs[0].dtype == TN_I8;
+}
+
+static bool has_fitting_filter(const tn_call *call) {
     const tn_conv_params *params = call->params;
     const tn_tensor_desc *w = &call->inputs[1];
-    bool fits = tn_conv_is_plain_f32(call) && w->rank >= 4 && params->group == 1 &&
-                w->shape[0] >= MIN_CHANNELS && w->shape[1] >= MIN_CHANNELS;
+    bool fits = w->rank >= 4 && params->group == 1 && w->shape[0] >= MIN_CHANNELS &&
+                w->shape[1] >= MIN_CHANNELS;
     for (int axis = w->rank - 4; fits && axis < w->rank - 2; axis++) {
         fits = w->shape[2 + axis] == 3 && params->window.strides[axis] == 1 &&
                params->window.dilations[axis] == 1;
     }
     return fits;
+}
+
+bool tn_conv_winograd_usable(const tn_call *call) {
+    return tn_conv_is_plain_f32(call) && has_fitting_filter(call);
+}
+
+bool tn_conv_winograd2_usable(const tn_call *call) {
+    const tn_tensor_desc *w = &call->inputs[1];
+    return is_int8(call) ? w->rank == 4 && w->shape[1] <= TN_INTEGER_WINOGRAD_MAX_CHANNELS &&
+                               has_fitting_filter(call)
+                         : tn_conv_winograd_usable(call);
 }
 
 static int64_t plane_count(const tn_tensor_desc *desc) {
@@ -86,7 +102,8 @@ static double cost(const tn_call *call, int size) {
 }
 
 static bool is_cheapest(const tn_call *call, int size) {
-    return cost(call, size) < cost(call, 1) && cost(call, size) <= cost(call, 6 - size);
+    return cost(call, size) < cost(call, 1) &&
+           (is_int8(call) || cost(call, size) <= cost(call, 6 - size));
 }
 
 bool tn_conv_winograd4_preferred(const tn_call *call) {
@@ -141,6 +158,30 @@ static void fill_weights(void *destination, const void *argument) {
     tn_parallel_for(call->threads, (size_t)panels, transform_panel, &job);
 }
 
+static int64_t matrix_floats(const tn_call *call) {
+    const tn_tensor_desc *w = &call->inputs[1];
+    return (is_int8(call) ? tn_integer_packed_size : tn_packed_size)(depth_of(w), w->shape[0]);
+}
+
+/* The packed matrices are followed by room for the points and the taps as int16. */
+static void fill_int8_weights(void *destination, const void *argument) {
+    const tn_call *call = argument;
+    int64_t filters = call->inputs[1].shape[0];
+    int64_t channels = call->inputs[1].shape[1];
+    int64_t count = ((const winograd_state *)call->state)->points;
+    int16_t *points = (int16_t *)((float *)destination + count * matrix_floats(call));
+    int16_t *taps = points + count * filters * channels;
+    tn_conv_int8_widen_filter(call, taps);
+    for (int64_t i = 0; i < filters; i++) {
+        tn_select_integer_winograd_kernels()->filter(taps + i * TAPS * channels, channels,
+                                                     points + i * channels, filters * channels);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        tn_pack_integer_matrix((float *)destination + i * matrix_floats(call),
+                               points + i * filters * channels, channels, filters);
+    }
+}
+
 static int64_t buffer_floats(const winograd_state *state) {
     return state->points * (state->point_stride[0] + state->point_stride[1]);
 }
@@ -187,10 +228,14 @@ static tn_status prepare(tn_call *call, int size) {
     state->buffers_offset = tn_reserve_floats(call, buffers * buffer_floats(state));
     tn_packed_form form = {"winograd",
                            tn_conv_filter_variant(call, size),
-                           state->points * tn_packed_size(depth_of(&call->inputs[1]), filter[0]),
+                           state->points * matrix_floats(call),
                            fill_weights,
                            0,
                            0};
+    if (is_int8(call)) {
+        form.floats += (state->points + TAPS) * filter[0] * filter[1] / 2 + 1;
+        form.fill = fill_int8_weights;
+    }
     return tn_packed_input_prepare(call, 1, &form, &state->weights);
 }
 
@@ -250,7 +295,23 @@ static void transform_inputs(void *argument, int64_t begin, int64_t end, size_t 
         for (int64_t plane_tap = 0; plane_tap < state->window.kernel[0]; plane_tap++) {
             tn_winograd_tile tile;
             locate_tile(work, 0, index, plane_tap, &tile);
-            tn_select_winograd_kernels()->input(&tile, work->call->inputs[0].data, state->zeros);
+            const void *x = work->call->inputs[0].data;
+            if (is_int8(work->call)) {
+                tn_select_integer_winograd_kernels()->input(&tile, x, state->zeros);
+            } else {
+                tn_select_winograd_kernels()->input(&tile, x, state->zeros);
+            }
+        }
+    }
+}
+
+static void finish_int8(const tn_call *call, const tn_winograd_tile *tile) {
+    tn_select_integer_winograd_kernels()->output(tile);
+    for (int i = 0; i < tile->size * tile->size; i++) {
+        if (tile->pixels[i] >= 0) {
+            tn_conv_int8_finish(call, tile->pixels[i], 0,
+                                (const int32_t *)tile->points + i * tile->point_stride,
+                                tile->channels);
         }
     }
 }
@@ -265,7 +326,11 @@ static void transform_outputs(void *argument, int64_t begin, int64_t end, size_t
     for (int64_t index = begin; index < end; index++) {
         tn_winograd_tile tile;
         locate_tile(work, 1, index, 0, &tile);
-        tn_select_winograd_kernels()->output(&tile, &output);
+        if (is_int8(call)) {
+            finish_int8(call, &tile);
+        } else {
+            tn_select_winograd_kernels()->output(&tile, &output);
+        }
     }
 }
 
@@ -284,7 +349,8 @@ static void run_chunk(void *argument, size_t index, size_t thread) {
                   {buffer, buffer + state->points * state->point_stride[0]}};
     int64_t tiles =
         tn_part_start(state->tiles, state->chunks, (int64_t)index + 1) - work.first_tile;
-    tn_product product = {.batch = state->points,
+    tn_product product = {.kind = is_int8(call) ? TN_PRODUCT_INT16 : TN_PRODUCT_FLOAT,
+                          .batch = state->points,
                           .rows = tiles,
                           .columns = filter[0],
                           .a = work.buffers[0],
@@ -293,8 +359,7 @@ static void run_chunk(void *argument, size_t index, size_t thread) {
                           .depth = depth_of(&call->inputs[1]),
                           .segments = 1,
                           .b = state->filters,
-                          .b_batch = tn_index_map_linear(
-                              state->points, tn_packed_size(depth_of(&call->inputs[1]), filter[0])),
+                          .b_batch = tn_index_map_linear(state->points, matrix_floats(call)),
                           .c = work.buffers[1],
                           .c_batch_stride = state->point_stride[1],
                           .c_row_stride = state->row_floats[1]};

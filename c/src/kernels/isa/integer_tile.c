@@ -116,8 +116,8 @@ static void widen(int16_t *restrict destination, const int8_t *restrict source, 
     }
 }
 
-static void pack_int8(float *packed, int64_t width, const int8_t *matrix, int64_t rows,
-                      int64_t columns, int64_t column_stride) {
+static void pack(float *packed, int64_t width, const int16_t *matrix, int64_t rows,
+                 int64_t columns) {
     const int64_t step = 2 * (int64_t)TN_LANES;
     for (int64_t row = 0; row < rows; row += step) {
         int16_t pairs[TN_LANES][2 * TN_LANES];
@@ -127,9 +127,10 @@ static void pack_int8(float *packed, int64_t width, const int8_t *matrix, int64_
         }
         for (int64_t i = 0; i < columns; i++) {
             if (whole) {
-                widen(pairs[i], matrix + i * column_stride + row, step);
+                memcpy(pairs[i], matrix + i * rows + row, sizeof pairs[i]);
             } else {
-                widen(pairs[i], matrix + i * column_stride + row, tn_min(step, rows - row));
+                memcpy(pairs[i], matrix + i * rows + row,
+                       (size_t)tn_min(step, rows - row) * sizeof(int16_t));
             }
         }
         tn_vf block[TN_LANES];
@@ -151,6 +152,6 @@ const tn_integer_tile_kernels TN_ISA_KERNELS(integer_tile) = {
     .multiply = TILE_MULTIPLIERS,
     .quantize_row = quantize_row,
     .widen = widen,
-    .pack_int8 = pack_int8,
+    .pack = pack,
     .activate = activate_row,
 };

@@ -1,0 +1,14 @@
+/* What the algorithms of ConvBias on int8 share. */
+#ifndef TN_OPS_CONV_INT8_H
+#define TN_OPS_CONV_INT8_H
+
+#include "ops/conv.h"
+
+/* Writes the filter as int16, channels-last. */
+void tn_conv_int8_widen_filter(const tn_call *call, int16_t *filter);
+
+/* Writes `count` channels of y, from `channel` on, at the pixel that starts at offset `pixel`. */
+void tn_conv_int8_finish(const tn_call *call, int64_t pixel, int64_t channel, const int32_t *sums,
+                         int64_t count);
+
+#endif
