@@ -47,7 +47,8 @@ static tn_tensor *random_of(tn_dtype dtype, test_shape shape) {
     return uniform_tensor(dtype, shape, -1, 1);
 }
 
-static __typeof__(cudnnBackendExecute) *real_execute;
+static cudnnStatus_t (*real_execute)(cudnnHandle_t, cudnnBackendDescriptor_t,
+                                     cudnnBackendDescriptor_t);
 static int cudnn_runs;
 
 static cudnnStatus_t count_execute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,

@@ -13,7 +13,7 @@ typedef struct tn_choice {
 
 /* The default that fits the limit or, if the target tunes, the fastest. Null if there is none. */
 tn_status tn_choose_algorithm(const tn_target *target, const tn_choice *choice,
-                              const tn_algorithm **algorithm);
+                              const tn_algorithm **chosen);
 
 tn_status tn_workspace_needed(const tn_target *target, const tn_choice *choice,
                               const tn_algorithm *algorithm, size_t *bytes);

@@ -50,12 +50,15 @@ static tn_dispatcher *queue_of(void *self, void *stream) {
     return stream ? stream : ((device_state *)self)->streams[0];
 }
 
-static tn_status enqueue(void *self, void *stream, work described) {
+static tn_status submit(tn_dispatcher *queue, work described) {
     work *queued = malloc(sizeof *queued);
     CHECK(queued);
     *queued = described;
-    return tn_dispatcher_submit(queue_of(self, stream), delay_and_perform, queued,
-                                (tn_callback_once){free, queued});
+    return tn_dispatcher_submit(queue, delay_and_perform, queued, (tn_callback_once){free, queued});
+}
+
+static tn_status enqueue(void *self, void *stream, work described) {
+    return submit(queue_of(self, stream), described);
 }
 
 static tn_status allocate(void *self, void *stream, size_t bytes, void **data) {
@@ -219,9 +222,8 @@ static void perform_function(work *self) {
 }
 
 void queue_on_delayed_device(void *stream, void (*function)(void *argument), void *argument) {
-    CHECK_OK(
-        enqueue(NULL, stream,
-                (work){.perform = perform_function, .object = argument, .function = function}));
+    CHECK_OK(submit(stream,
+                    (work){.perform = perform_function, .object = argument, .function = function}));
 }
 
 void *delayed_host_address(const void *address) {
