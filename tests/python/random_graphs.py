@@ -16,7 +16,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as peer
 RUNS = range(4)
 OPSETS = [helper.make_opsetid("", 20)]
 REFUSALS = (peer.Fail, peer.InvalidArgument, peer.InvalidGraph, peer.RuntimeException)
-MAX_ELEMENTS = 20000
+MAX_ELEMENTS = 50000
 MAX_MAGNITUDE = 50  # so that rounding errors stay small beside 1
 MAX_DEPTH = 3
 
@@ -70,6 +70,8 @@ class Scope:
         self.nodes, self.initializers = [], []
         if not parent:
             self.values, self.inputs = {}, []
+            # Other recipes soon leave no image to convolve.
+            self.recipes = self.pick(IMAGE_RECIPES, RECIPES, RECIPES)
 
     def pick(self, *choices):
         return choices[self.rng.integers(len(choices))]
@@ -165,7 +167,7 @@ class Scope:
     def grow(self, count):
         for _ in range(count):
             with contextlib.suppress(UnfitError):
-                self.floats.append(self.pick(*RECIPES)(self, self.some_float()))
+                self.floats.append(self.pick(*self.root.recipes)(self, self.some_float()))
         return self.floats[-1]
 
     def graph(self, inputs, outputs):
@@ -225,7 +227,7 @@ def conv(s, x):
     require(1 <= spatial <= 3 and s.filled(x))
     channels = s.size(x, 1)
     groups = s.pick(1, 1, channels, 2 - channels % 2)
-    filters = groups * s.pick(1, 1, 3, 17 if groups < 3 else 2)
+    filters = groups * s.pick(1, 1, 3, 40 if groups < 3 else 2)
     attributes = window(s, spatial)
     if s.chance(0.3):
         attributes = {"kernel_shape": [3] * spatial, "pads": [1] * 2 * spatial}
@@ -233,7 +235,7 @@ def conv(s, x):
         x = s.add("Pad", x, s.constant([0, 0, *s.rng.integers(0, 4, spatial)] * 2))
     transposed = s.chance(0.15)
     shape = (channels, filters // groups) if transposed else (filters, channels // groups)
-    w = s.fixed(*shape, *attributes["kernel_shape"], scale=0.3)
+    w = s.fixed(*shape, *attributes["kernel_shape"], scale=0.5 / np.sqrt(channels // groups))
     bias = s.fixed(filters) if s.chance(0.6) else None
     y = s.add("ConvTranspose" if transposed else "Conv", x, w, bias, group=groups, **attributes)
     return epilogue(s, batch_norm(s, y) if s.chance(0.2) else y)
@@ -432,9 +434,9 @@ def loop(s, x):
     return final
 
 
-RECIPES = [unary, binary, binary, conv, conv, conv, pool, matmul, siblings, gemm, attention]
-RECIPES += [batch_norm, normalize, reduce, transpose, reshape, expand, slice_, concat, split]
-RECIPES += [gather, branch, branch, loop]
+IMAGE_RECIPES = [unary, binary, conv, conv, conv, pool, batch_norm, concat, attention, branch]
+RECIPES = [*IMAGE_RECIPES, binary, matmul, siblings, gemm, normalize, reduce, transpose, reshape]
+RECIPES += [expand, slice_, split, gather, branch, loop]
 
 
 def declared_shape(s, value):
@@ -449,10 +451,10 @@ def generate(seed):
     s = Scope(np.random.default_rng(seed))
     sizes = [
         [s.pick(1, 2, 3) for _ in RUNS],
-        [s.pick(1, 3, 4, 16, 18)] * len(RUNS),
+        [s.pick(1, 3, 4, 17, 48)] * len(RUNS),
         *([s.pick(1, 2, 5, 7) for _ in RUNS] if s.chance(0.5) else [6] * len(RUNS) for _ in "dhw"),
     ]
-    rank = s.pick(1, 2, 3, 4, 4, 4, 5)
+    rank = s.pick(3, 4, 4, 4, 5) if s.recipes is IMAGE_RECIPES else s.pick(1, 2, 3, 4, 4, 5)
     s.floats.append(s.input({run: s.noise([each[run] for each in sizes[:rank]]) for run in RUNS}))
     s.grow(12)
     read = set(itertools.chain.from_iterable(map(names_read, s.nodes)))

@@ -1,5 +1,6 @@
 """Random graphs against ONNX Runtime. TENON_SEEDS=FIRST:END tries other seeds."""
 
+import contextlib
 import os
 
 import numpy as np
@@ -37,6 +38,9 @@ def test_random_graph(seed):
             if index >= 2 * len(runs):
                 feed = {name: rearranged(array, rng) for name, array in feed.items()}
                 names = rng.permutation(names)[: rng.integers(len(names)) + 1].tolist()
+                # Inputs from different runs seldom fit together, which must leave no trace.
+                with contextlib.suppress(tenon.Error):
+                    model.run({name: runs[rng.integers(len(runs))][0][name] for name in feed})
             actual = model.run(feed, names)
             for name in names:
                 np.testing.assert_allclose(
