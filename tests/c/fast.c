@@ -143,7 +143,7 @@ static void test_weights_that_stay_exact(void) {
     }
     product selection = random_product(64, 64);
     for (int64_t i = 0; i < element_count(selection.b); i++) {
-        floats(selection.b)[i] = i % 65 == 0;
+        floats(selection.b)[i] = (float)(i % 65 == 0);
     }
     scale_column(selection.a, 0, 1e-6F);
     CHECK(!check_product(selection));

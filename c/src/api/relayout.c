@@ -80,6 +80,7 @@ tn_status tn_handle_image_layout(const tn_handle *handle, const tn_tensor_desc *
                        "%s has no image; expected [N, C, H, W] with C divisible by 4",
                        tn_desc_format(tensor).text);
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the type has been checked
     int64_t alignment = (int64_t)(handle->pitch_alignment / tn_dtype_size(tensor->dtype));
     int64_t pitch = tn_round_up(tensor->shape[1] * tensor->shape[3], tn_max(alignment, 1));
     *image = (tn_tensor_desc){.device = handle->target.device,

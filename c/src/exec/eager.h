@@ -17,7 +17,7 @@ typedef struct tn_eager {
 
 /* Prepares an inferred call for the target. `outputs` has the layouts that the caller wants, or is
  * null if it takes the algorithm's. Free it also after a failure. */
-tn_status tn_eager_prepare(tn_eager *eager, const tn_target *target, const tn_call *call,
+tn_status tn_eager_prepare(tn_eager *eager, const tn_target *target, const tn_call *given,
                            const tn_tensor_desc *outputs, const tn_algorithm *algorithm);
 
 /* On a device it only queues the work. The workspace may have any alignment. */

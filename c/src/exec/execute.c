@@ -224,9 +224,10 @@ static tn_status run_segment(const run *r, const tn_segment *segment) {
     tn_plan_bind(plan, r->target, arenas, workload->outer);
     const tn_node *last = segment->node_count ? segment->nodes[segment->node_count - 1] : NULL;
     tn_tensor **dynamic = plan->dynamic_outputs;
-    TN_TRY(tn_has_data_dependent_shape(last) ? create_dynamic_outputs(r, last, dynamic) : TN_OK);
+    bool ends_dynamic = tn_has_data_dependent_shape(last);
+    TN_TRY(ends_dynamic ? create_dynamic_outputs(r, last, dynamic) : TN_OK);
     TN_TRY(tn_plan_run(plan, r->target, r->control));
-    TN_TRY(dynamic ? accept_dynamic_outputs(r, last, dynamic) : TN_OK);
+    TN_TRY(ends_dynamic && dynamic ? accept_dynamic_outputs(r, last, dynamic) : TN_OK);
     return deliver_staged(r, segment);
 }
 

@@ -26,7 +26,7 @@ struct tn_runner {
 };
 
 /* The runner does not keep the model alive. */
-tn_status tn_runner_open(tn_model *model, tn_runner **runner);
+tn_status tn_runner_open(tn_model *model, tn_runner **result);
 void tn_runner_close(tn_runner *runner);
 
 /* Where a run's results go: into new tensors, or else into the caller's checked buffers. */

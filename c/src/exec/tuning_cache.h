@@ -9,6 +9,7 @@
 /* FNV-1a. A collision costs only speed, since a winner is used only where it is usable. */
 static inline uint64_t tn_hash(uint64_t hash, const void *bytes, size_t size) {
     for (size_t i = 0; i < size; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): bytes of set integers
         hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
     }
     return hash;
@@ -18,7 +19,7 @@ typedef struct tn_tuning_cache tn_tuning_cache;
 
 /* `path` may be null. A file that is missing, damaged or of another version counts as empty, and
  * is replaced. Close the cache also after a failure. */
-tn_status tn_tuning_cache_open(const char *path, tn_tuning_cache **cache);
+tn_status tn_tuning_cache_open(const char *path, tn_tuning_cache **result);
 
 /* Null is ignored. */
 void tn_tuning_cache_close(tn_tuning_cache *cache);

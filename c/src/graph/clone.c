@@ -18,6 +18,7 @@ typedef struct clone_state {
 } clone_state;
 
 static tn_value **copy_of(clone_state *cloner, const tn_value *value) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every value has a graph
     return &cloner->copies[value->graph->depth][value->id];
 }
 

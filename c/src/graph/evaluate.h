@@ -36,6 +36,6 @@ tn_status tn_call_prepare(tn_call *call, const tn_algorithm *algorithm);
 
 /* Computes an inferred call whose inputs and outputs have host data, with any strides. It takes
  * views too, but not TN_OP_DATA_DEPENDENT_SHAPE. Temporary memory comes from `scratch`. */
-tn_status tn_call_evaluate(const tn_call *call, tn_region *scratch);
+tn_status tn_call_evaluate(const tn_call *given, tn_region *scratch);
 
 #endif

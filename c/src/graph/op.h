@@ -124,13 +124,14 @@ typedef struct tn_op {
     int first_opset; /* 0 for no bound */
     int last_opset;
     unsigned flags;
-    size_t min_inputs; /* these first ones cannot be omitted */
-    size_t max_inputs;
-    size_t max_outputs; /* 0 means 1 */
 
     /* Bit i: input i's contents decide the output shapes, as Reshape's second does. Once shapes
      * are known, such an input has contiguous host data in every hook, on every device. */
     uint32_t shape_inputs;
+
+    size_t min_inputs; /* these first ones cannot be omitted */
+    size_t max_inputs;
+    size_t max_outputs; /* 0 means 1 */
 
     /* Ends with a null name. Names, types and presence are checked before `parse`. */
     const tn_attribute_spec *attributes;

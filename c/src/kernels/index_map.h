@@ -30,6 +30,7 @@ static inline tn_index_map tn_index_map_linear(int64_t size, int64_t stride) {
 static inline int64_t tn_index_map_offset(const tn_index_map *map, int64_t index) {
     int64_t offset = 0;
     for (int axis = map->rank - 1; axis > 0; axis--) {
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): no rank is above a tensor's
         offset += index % map->sizes[axis] * map->strides[axis];
         index /= map->sizes[axis];
     }

@@ -54,7 +54,7 @@ static void measure_columns(const float *restrict panel, int64_t rows, int64_t w
 static bool normalize_panel(float *restrict panel, int64_t rows, int64_t width,
                             float *restrict norms, float *restrict energy) {
     float largest[MAX_PANEL_WIDTH];
-    float inverse[MAX_PANEL_WIDTH];
+    float inverse[MAX_PANEL_WIDTH] = {0};
     measure_columns(panel, rows, width, largest, norms);
     for (int64_t n = 0; n < width; n++) {
         if (isnan(norms[n]) || largest[n] > MOST_WEIGHT ||
@@ -117,10 +117,10 @@ static void quantize_block(float *restrict out, const float *restrict block, int
         out[words * width + n] = factor * norms[n];
         scales[n] = 1 / factor;
     }
+    uint32_t pairs[MAX_PANEL_WIDTH] = {0};
     for (int64_t k = 0; k < 2 * words; k += 2, out += width) {
         const float *low = k < count ? block + k * width : zeros;
         const float *high = k + 1 < count ? block + (k + 1) * width : zeros;
-        uint32_t pairs[MAX_PANEL_WIDTH];
         for (int64_t n = 0; n < width; n++) {
             pairs[n] = to_int16(low[n] * scales[n]) | to_int16(high[n] * scales[n]) << 16;
         }

@@ -268,6 +268,7 @@ static tn_status run_naive(const tn_call *call) {
     int64_t columns = y.shape[last];
     for (int64_t i = 0, count = tn_desc_count(&y); i < count; i++) {
         int64_t a_at = tn_desc_offset(&a, 0, last, i / columns);
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): a stack has rank 2 or more
         int64_t b_at = tn_desc_offset(&b, 0, last - 1, i / columns / y.shape[last - 1]) +
                        i % columns * b.strides[last];
         int64_t bias_at = tn_desc_offset(&bias, 0, y.rank, i);

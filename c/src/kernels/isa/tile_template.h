@@ -129,10 +129,9 @@ TN_ALWAYS_INLINE void accumulate_run(const tn_tile *tile, tn_vf sums[TN_TILE_ROW
     }
     int64_t k = 0;
     for (; k + 2 <= depth; k += 2) {
-        __builtin_prefetch((const void *)at->ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)at->ahead, 0, 2);
         accumulate(sums, a, k, at->b, e);
         if (PANEL_WIDTH > LINE_FLOATS) {
-            // NOLINTNEXTLINE(performance-no-int-to-ptr)
             __builtin_prefetch((const void *)(at->ahead + step), 0, 2);
         }
         accumulate(sums, a, k + 1, at->b + width, e);
