@@ -416,7 +416,8 @@ def loop(s, x):
     require(s.depth < MAX_DEPTH)
     trips = s.add("Squeeze", some_size(s, x))
     body = Scope(s.rng, s, s.runs)
-    number, going = (s.value(dict.fromkeys(RUNS, np.array(each))) for each in (0, True))
+    shape = s.pick([], [1])
+    number, going = (s.value(dict.fromkeys(RUNS, np.full(shape, each))) for each in (0, True))
     carried = s.value(x.arrays)
     # Only captured values decide branches: rounding might in later iterations.
     captured = body.grow(3)
@@ -424,8 +425,9 @@ def loop(s, x):
     body.depth = MAX_DEPTH
     state = body.add("Tanh", s.pick(binary, concat, transpose, unary)(body, carried))
     still_going = body.add("Less", number, body.constant(s.pick(1, 5)))
-    stacked = body.add("Mul", captured, body.add("Cast", number, to=1))
-    inputs = [number.declaration([]), going.declaration([]), carried.declaration()]
+    factor = body.add("Cast", number, to=1)
+    stacked = s.pick(factor, body.add("Mul", captured, factor))
+    inputs = [number.declaration(shape), going.declaration(shape), carried.declaration()]
     graph = body.graph(inputs, [still_going, state, stacked])
     final, stack = s.add("Loop", trips, s.constant(True, bool), x, outputs=2, body=graph)
     # With no iteration, ONNX leaves the stack's shape open.

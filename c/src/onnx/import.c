@@ -111,14 +111,17 @@ static tn_status import_input(const import_scope *scope, size_t index) {
     }
     tn_value_info info = {.name = unique_name(scope, item->name)};
     tn_status status = tn_onnx_read_type(item->bytes, scope->scratch, &info);
-    if (status == TN_INVALID_MODEL && scope->outline->parent) {
+    if (status == TN_INVALID_MODEL && scope->node) {
         info.dtype = fed_type(scope, index);
     } else if (status != TN_OK) {
         tn_error_prefix("input '%s'", item->name);
         return status;
     }
-    if (scope->outline->parent) {
-        info.rank = TN_UNKNOWN; /* no run checks this declaration */
+    if (scope->node) {
+        /* No run checks this declaration, but a Loop feeds vectors where its counters ask so. */
+        bool is_counter = index < 2 && strcmp(scope->node->op_type, "Loop") == 0;
+        info.rank = is_counter && info.rank == 1 ? 1 : TN_UNKNOWN;
+        info.dims[0] = (tn_dim){.size = 1};
     }
     return tn_graph_append_input(scope->graph, &info, &symbol->value);
 }
