@@ -108,7 +108,7 @@ tn_status tn_cpu_check_environment(void) {
     return TN_OK;
 }
 
-const char *tn_cpu_vendor(void) {
+static const char *detect_vendor(void) {
 #if defined(__x86_64__)
     unsigned words[4] = {0};
     __get_cpuid(0, &words[0], &words[1], &words[2], &words[3]);
@@ -121,6 +121,16 @@ const char *tn_cpu_vendor(void) {
 #else
     return "other";
 #endif
+}
+
+const char *tn_cpu_vendor(void) {
+    static _Atomic(const char *) known;
+    const char *vendor = atomic_load_explicit(&known, memory_order_relaxed);
+    if (!vendor) {
+        vendor = detect_vendor();
+        atomic_store_explicit(&known, vendor, memory_order_relaxed);
+    }
+    return vendor;
 }
 
 void tn_cpu_name(char name[TN_DEVICE_NAME_SIZE]) {

@@ -11,6 +11,8 @@
 #include "ops/packed_weights.h"
 #include "tensor/indexing.h"
 
+#include <string.h>
+
 #define MIN_CHANNELS 16
 #define TAPS 9
 /* In tiles. */
@@ -84,8 +86,10 @@ static int64_t tile_count(const tn_tensor_desc *y, int size) {
 /* The time per pair of channels, in multiplications. Size 1 stands for the direct algorithm. */
 static double cost(const tn_call *call, int size) {
     /* Fetching a weight from main memory takes as long as this many multiplications by it, and the
-     * two overlap in part. Transforming a value takes as long as TRANSFORM. */
-    const double FETCH = 12;
+     * two overlap in part. Transforming a value takes as long as TRANSFORM. One core of Intel's
+     * servers gets half the bandwidth of others. */
+    const double FETCH =
+        tn_cpu_isa() == TN_ISA_AVX512 && strcmp(tn_cpu_vendor(), "intel") == 0 ? 26 : 12;
     const double TRANSFORM = 12;
     const int64_t *filter = call->inputs[1].shape;
     double rows = (double)tile_count(&call->outputs[0], size);
