@@ -186,12 +186,13 @@ static tn_cuda_operand filter_operand(const tn_call *call) {
         [TN_FILTER_PER_SAMPLE] = {SAMPLE, FILTER, INPUT, HEIGHT, WIDTH},
         [TN_FILTER_PER_TILE] = {GROUP, TILE_ROW, TILE_COLUMN, INPUT, HEIGHT, WIDTH, FILTER}};
     tn_filter_sharing sharing = params_of(call)->sharing;
+    const int *meaning = meanings[sharing];
     tn_tensor_desc w = tn_conv_filter(call);
     tn_cuda_operand operand = {w.data, {0}};
     long long *strides = operand.strides;
     for (int axis = 0; axis < w.rank; axis++) {
         int absent = sharing == TN_FILTER_SHARED && axis >= 2 ? 5 - w.rank : 0;
-        strides[meanings[sharing][axis + absent]] = w.shape[axis] > 1 ? w.strides[axis] : 0;
+        strides[meaning[axis + absent]] = w.shape[axis] > 1 ? w.strides[axis] : 0;
     }
     if (!is_tiled(call)) {
         strides[GROUP] =

@@ -25,8 +25,9 @@ static inline tn_cuda_grid tn_cuda_grid_for(int64_t count) {
     return (tn_cuda_grid){.blocks = tn_ceil_div(count, TN_CUDA_BLOCK), .threads = TN_CUDA_BLOCK};
 }
 
+/* For a power of two. */
 static inline bool tn_cuda_is_aligned(const void *data, size_t bytes) {
-    return (uintptr_t)data % bytes == 0;
+    return ((uintptr_t)data & (bytes - 1)) == 0;
 }
 
 /* Whether `lanes` neighbours along an axis can always be moved in one aligned access. */

@@ -122,7 +122,7 @@ static int spread_gather(const tn_call *call, tn_tensor_desc *views,
 /* Where whole rows are gathered, makes an element of each vector of a row. Returns its size. */
 static size_t widen_elements(const tn_cuda_walk *walk, tn_cuda_gather_arguments *arguments,
                              size_t size) {
-    int lanes = (int)(TN_CUDA_VECTOR_BYTES / size);
+    int lanes = TN_CUDA_VECTOR_BYTES >> __builtin_ctzll(size);
     bool possible = walk->operands[1].strides[0] == 1 && walk->operands[2].strides[0] == 0 &&
                     tn_cuda_walk_has_lanes(walk, 0, size, lanes) &&
                     tn_cuda_walk_has_lanes(walk, 1, size, lanes);

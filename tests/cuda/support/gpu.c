@@ -71,7 +71,8 @@ static cudnnStatus_t set_stream(cudnnHandle_t handle, cudaStream_t stream) {
 }
 
 /* The real library checks the descriptors up to the graph, which needs a GPU. */
-static __typeof__(cudnnBackendCreateDescriptor) *create_real_descriptor;
+static cudnnStatus_t (*create_real_descriptor)(cudnnBackendDescriptorType_t,
+                                               cudnnBackendDescriptor_t *);
 
 static cudnnStatus_t create_descriptor(cudnnBackendDescriptorType_t type,
                                        cudnnBackendDescriptor_t *descriptor) {
