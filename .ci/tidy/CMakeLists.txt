@@ -13,6 +13,7 @@ file(GLOB_RECURSE clients ${root}/bench/*.c ${root}/c/examples/*.c ${root}/pytho
      ${root}/safe/examples/*.c)
 add_library(clients OBJECT ${clients})
 target_link_libraries(clients PRIVATE tenon::tenon Python::Module)
+set_source_files_properties(${root}/bench/peak.c PROPERTIES INCLUDE_DIRECTORIES ${root}/c/src)
 
 # cbindgen's header for the example that is written in Rust.
 file(GLOB generated ${root}/target/debug/build/*/out/rank.h)

@@ -84,11 +84,12 @@ bool tn_cpu_has_vnni(void) {
     static atomic_int known = -1;
     int found = atomic_load_explicit(&known, memory_order_relaxed);
     if (found < 0) {
-        found = 0;
 #if defined(__x86_64__)
         unsigned words[4] = {0};
         __get_cpuid_count(7, 0, &words[0], &words[1], &words[2], &words[3]);
         found = (words[2] & bit_AVX512VNNI) != 0;
+#else
+        found = 0;
 #endif
         atomic_store_explicit(&known, found, memory_order_relaxed);
     }

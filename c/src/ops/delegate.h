@@ -9,7 +9,7 @@
 enum {
     TN_DELEGATE_INPUTS = 4,
     TN_DELEGATE_OUTPUT = TN_DELEGATE_INPUTS,
-    TN_DELEGATE_OPERANDS
+    TN_DELEGATE_OPERANDS = TN_DELEGATE_OUTPUT + 1
 };
 
 /* The inputs, of which omitted ones are zeroed, and then the one output. */

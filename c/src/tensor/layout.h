@@ -20,7 +20,7 @@ extern const tn_dtype_info tn_dtypes[TN_DTYPE_LIMIT];
 
 /* Bytes per element; 0 for any number that is not a type. */
 static inline size_t tn_dtype_size(tn_dtype dtype) {
-    return (size_t)dtype < TN_DTYPE_LIMIT ? tn_dtypes[dtype].bits / 8 : 0;
+    return tn_dtypes[(size_t)dtype < TN_DTYPE_LIMIT ? dtype : TN_DTYPE_UNDEFINED].bits / 8;
 }
 
 bool tn_dtype_is_float(tn_dtype dtype);
