@@ -137,7 +137,7 @@ static void test_winograd(void) {
     int used[2] = {0, 0};
     for (int i = 0; i < 16; i++) {
         int64_t depth = random_int(32, 41);
-        int64_t side = i % 2 ? random_int(6, 8) : random_int(14, 18 + i);
+        int64_t side = i % 2 ? 6 + i / 2 : random_int(14, 18 + i);
         conv_case c = random_case(2, 1, depth, random_int(32, i == 0 ? 80 : 41));
         c.x = SHAPE(i % 4 == 2 ? 2 : 1, depth, side, side + random_int(0, 1));
         c.w.sizes[2] = c.w.sizes[3] = 3;
