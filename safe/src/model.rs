@@ -13,7 +13,7 @@ use crate::{CustomOps, Device, Error, Graph, GraphRef, Result, ThreadPool, Value
 /// How much accuracy products may trade for speed.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub enum Precision {
-    /// Float32 arithmetic.
+    /// Float32 accuracy.
     #[default]
     Exact,
     /// Each product is at least as accurate as TF32.

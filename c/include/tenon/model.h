@@ -17,7 +17,7 @@ typedef struct tn_runner tn_runner;
 typedef struct tn_cancellation tn_cancellation;
 
 typedef enum tn_precision {
-    TN_PRECISION_EXACT = 0, /* float32 arithmetic */
+    TN_PRECISION_EXACT = 0, /* float32 accuracy */
     TN_PRECISION_FAST = 1   /* each product is at least as accurate as TF32 */
 } tn_precision;
 
