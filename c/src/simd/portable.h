@@ -29,30 +29,6 @@ static inline void tn_vf_store(float *destination, tn_vf v) {
     memcpy(destination, &v, sizeof v);
 }
 
-static inline tn_vf tn_vf_load_partial(const float *source, int64_t count) {
-    if (count == TN_LANES) {
-        return tn_vf_load(source);
-    }
-    return (tn_vf){count > 0 ? source[0] : 0.0F, count > 1 ? source[1] : 0.0F,
-                   count > 2 ? source[2] : 0.0F, 0.0F};
-}
-
-static inline void tn_vf_store_partial(float *destination, tn_vf v, int64_t count) {
-    if (count == TN_LANES) {
-        tn_vf_store(destination, v);
-        return;
-    }
-    if (count > 0) {
-        destination[0] = v[0];
-    }
-    if (count > 1) {
-        destination[1] = v[1];
-    }
-    if (count > 2) {
-        destination[2] = v[2];
-    }
-}
-
 static inline tn_vf tn_vf_add(tn_vf a, tn_vf b) {
     return a + b;
 }
