@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 import torch
 
+import downloads
 import export
 import latency
 import models
@@ -76,7 +77,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draws the speedups")
     parser.add_argument("--rounds", type=int, default=6, help="turns per runtime and row")
     parser.add_argument("--seconds", type=float, default=0.3, help="the length of a turn")
-    export.add_folder_argument(parser)
+    downloads.add_folder_argument(parser)
     arguments = parser.parse_args()
     if min(arguments.rounds, *arguments.threads) < 1:
         parser.error("--rounds and --threads must be 1 or more")

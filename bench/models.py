@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +22,9 @@ class Network:
     module: nn.Module
     inputs: dict[str, torch.Tensor]
     output: str
-    dynamic_axes: dict[int, str]  # of every input and of the output
+    dynamic_axes: dict[int, str]  # of every input and output that is not in `own_axes`
+    more_outputs: tuple[str, ...] = ()
+    own_axes: dict[str, dict[int, str]] = field(default_factory=dict)
 
 
 class FirstOutput(nn.Module):
@@ -154,15 +156,16 @@ def build(name: str, *, pretrained: bool = False, batch: int = 2) -> Network:
 def export(network: Network, path: Path, *, opset: int = 17, dynamo: bool = False) -> None:
     """Writes an ONNX file with PyTorch's TorchScript exporter or, if `dynamo`, its newer one."""
     examples = tuple(network.inputs.values())
+    outputs = [network.output, *network.more_outputs]
+    axes = dict.fromkeys([*network.inputs, *outputs], network.dynamic_axes) | network.own_axes
     if dynamo:
         shapes = torch.export.ShapesCollection()
-        for example in examples:
-            shapes[example] = dict.fromkeys(network.dynamic_axes, torch.export.Dim.DYNAMIC)
+        for name, example in network.inputs.items():
+            shapes[example] = dict.fromkeys(axes[name], torch.export.Dim.DYNAMIC)
         write = partial(
             torch.onnx.export, dynamic_shapes=shapes.dynamic_shapes(network.module, examples)
         )
     else:
-        axes = dict.fromkeys([*network.inputs, network.output], network.dynamic_axes)
         write = partial(torch.onnx.export, dynamic_axes=axes)
     with warnings.catch_warnings(action="ignore"):
         write(
@@ -170,7 +173,7 @@ def export(network: Network, path: Path, *, opset: int = 17, dynamo: bool = Fals
             examples,
             str(path),
             input_names=list(network.inputs),
-            output_names=[network.output],
+            output_names=outputs,
             opset_version=opset,
             dynamo=dynamo,
             external_data=False,

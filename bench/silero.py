@@ -1,8 +1,5 @@
 """Silero VAD, from its makers' package: a small model that is run once per 32 ms of audio."""
 
-import subprocess
-import sys
-import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-import export
+from downloads import DEFAULT_FOLDER, wheel_file
 from runtimes import Feed, Run
 
 # The first nests If four deep around an LSTM. The second has one If, and the cell written out.
@@ -18,15 +15,9 @@ VERSIONS = ["6.0.0", "6.3"]
 RATE = 16000
 
 
-def model_file(version: str, folder: Path = export.DEFAULT_FOLDER) -> Path:
-    def write(path: Path) -> None:
-        download = ["pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
-        package = f"silero-vad=={version}"
-        subprocess.run([sys.executable, "-m", *download, "-d", path.parent, package], check=True)
-        with zipfile.ZipFile(next(path.parent.glob("*.whl"))) as wheel:
-            path.write_bytes(wheel.read("silero_vad/data/silero_vad.onnx"))
-
-    return export.cached(folder / f"silero-{version}.onnx", write)
+def model_file(version: str, folder: Path = DEFAULT_FOLDER) -> Path:
+    path = folder / f"silero-{version}.onnx"
+    return wheel_file(f"silero-vad=={version}", "silero_vad/data/silero_vad.onnx", path)
 
 
 def audio(seconds: int, rate: int = RATE) -> npt.NDArray[np.float32]:
