@@ -31,4 +31,13 @@
                                       : TN_BEST_KERNELS(name, isa);                                \
     }
 
+/* The same for a file that uses integer dot products. tn_usable_NAME_kernels() gives those for AVX2
+ * where AVX-512 lacks VNNI. */
+#define TN_DECLARE_VNNI_KERNELS(name)                                                              \
+    TN_DECLARE_KERNELS(name)                                                                       \
+    static inline const tn_##name##_kernels *tn_usable_##name##_kernels(void) {                    \
+        bool lacking = tn_cpu_isa() == TN_ISA_AVX512 && !tn_cpu_has_vnni();                        \
+        return lacking ? TN_BEST_KERNELS(name, TN_ISA_AVX2) : tn_select_##name##_kernels();        \
+    }
+
 #endif

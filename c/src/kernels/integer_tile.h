@@ -53,12 +53,6 @@ typedef struct tn_integer_tile_kernels {
     void (*activate)(tn_activation activation, float *row, int64_t count);
 } tn_integer_tile_kernels;
 
-TN_DECLARE_KERNELS(integer_tile)
-
-/* As tn_select_integer_tile_kernels, but with AVX2 where AVX-512 lacks VNNI. */
-static inline const tn_integer_tile_kernels *tn_usable_integer_tile_kernels(void) {
-    bool lacking = tn_cpu_isa() == TN_ISA_AVX512 && !tn_cpu_has_vnni();
-    return lacking ? TN_BEST_KERNELS(integer_tile, TN_ISA_AVX2) : tn_select_integer_tile_kernels();
-}
+TN_DECLARE_VNNI_KERNELS(integer_tile)
 
 #endif

@@ -1,0 +1,179 @@
+/* 8-bit additions to the vocabulary of simd.h. As in simd/integer.h, a tn_vf holds the integers:
+ * each lane is four bytes, or one int32. Sums wrap.
+ *
+ *   load_bytes(p), store_bytes(p, v)
+ *                          4 * TN_LANES bytes, at any alignment
+ *   splat_quad(p)          the four bytes at p, in every lane
+ *   low_nibbles(v), high_nibbles(v)
+ *                          of each byte, as a byte from 0 to 15
+ *   add_int32, sub_int32, mul_int32, xor
+ *   dot_bytes(u, s, sum)   adds to each int32 the dot product of four unsigned and four signed
+ * bytes dot_small_bytes(u, s, sum) the same, and faster with AVX2, if each pair of products sums to
+ * an int16 dot_begin(), dot_more(u, s, chain), dot_end(chain, sum) the same for several steps, and
+ * faster still. Over all the steps, the products of each pair of neighbours must sum to an int16:
+ * eight steps of nibbles times any bytes do widen_bytes(p)         TN_LANES unsigned bytes, as
+ * int32 to_int32(v)            rounds floats in range to the nearest, and ties to even narrow(a, b,
+ * c, d)     the int32 of four vectors in order, saturated to unsigned bytes
+ *
+ * With AVX-512 the dot products need VNNI; see TN_DECLARE_VNNI_KERNELS. */
+#ifndef TN_SIMD_BYTES_H
+#define TN_SIMD_BYTES_H
+
+#include "simd/integer.h"
+
+typedef uint32_t tn_vwords __attribute__((vector_size(4 * TN_LANES)));
+
+static inline tn_vf tn_vf_load_bytes(const void *source) {
+    tn_vf v;
+    memcpy(&v, source, sizeof v);
+    return v;
+}
+
+static inline void tn_vf_store_bytes(void *destination, tn_vf v) {
+    memcpy(destination, &v, sizeof v);
+}
+
+static inline tn_vf tn_vf_splat_quad(const void *source) {
+    uint32_t quad;
+    memcpy(&quad, source, sizeof quad);
+    return (tn_vf)((tn_vwords){0} + quad);
+}
+
+static inline tn_vf tn_vf_low_nibbles(tn_vf v) {
+    return (tn_vf)((tn_vwords)v & 0x0F0F0F0FU);
+}
+
+static inline tn_vf tn_vf_high_nibbles(tn_vf v) {
+    return tn_vf_low_nibbles((tn_vf)((tn_vwords)v >> 4));
+}
+
+static inline tn_vf tn_vf_add_int32(tn_vf a, tn_vf b) {
+    return (tn_vf)((tn_vwords)a + (tn_vwords)b);
+}
+
+static inline tn_vf tn_vf_sub_int32(tn_vf a, tn_vf b) {
+    return (tn_vf)((tn_vwords)a - (tn_vwords)b);
+}
+
+static inline tn_vf tn_vf_mul_int32(tn_vf a, tn_vf b) {
+    return (tn_vf)((tn_vwords)a * (tn_vwords)b);
+}
+
+static inline tn_vf tn_vf_xor(tn_vf a, tn_vf b) {
+    return (tn_vf)((tn_vwords)a ^ (tn_vwords)b);
+}
+
+#if defined(TN_SIMD_AVX512)
+
+static inline tn_vf tn_vf_dot_bytes(tn_vf u, tn_vf s, tn_vf sum) {
+    /* Not the intrinsic, which would let the compiler use VNNI in the other kernels too. */
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(u), "v"(s));
+    return sum;
+}
+
+static inline tn_vf tn_vf_widen_bytes(const void *source) {
+    return (tn_vf)_mm512_cvtepu8_epi32(_mm_loadu_si128(source));
+}
+
+static inline tn_vf tn_vf_to_int32(tn_vf v) {
+    return (tn_vf)_mm512_cvtps_epi32(v);
+}
+
+static inline tn_vf tn_vf_narrow(tn_vf a, tn_vf b, tn_vf c, tn_vf d) {
+    __m512i packed = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)a, (__m512i)b),
+                                         _mm512_packs_epi32((__m512i)c, (__m512i)d));
+    return (tn_vf)_mm512_permutexvar_epi32(
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), packed);
+}
+
+#else
+
+static inline tn_vf tn_vf_dot_bytes(tn_vf u, tn_vf s, tn_vf sum) {
+    typedef uint16_t halves __attribute__((vector_size(4 * TN_LANES)));
+    typedef int16_t signed_halves __attribute__((vector_size(4 * TN_LANES)));
+    sum = tn_vf_dot((tn_vf)((halves)u & 0xFF), (tn_vf)((signed_halves)((halves)s << 8) >> 8), sum);
+    return tn_vf_dot((tn_vf)((halves)u >> 8), (tn_vf)((signed_halves)s >> 8), sum);
+}
+
+#endif
+
+#if defined(TN_SIMD_AVX2)
+
+static inline tn_vf tn_vf_dot_more(tn_vf u, tn_vf s, tn_vf chain) {
+    __m256i pairs = _mm256_maddubs_epi16((__m256i)u, (__m256i)s);
+    if (__builtin_constant_p(((tn_vwords)chain)[0])) {
+        return (tn_vf)_mm256_add_epi16((__m256i)chain, pairs);
+    }
+    /* Not the intrinsic: compilers regroup integer sums, and then run out of registers. */
+    __asm__("vpaddw %1, %0, %0" : "+x"(chain) : "x"(pairs));
+    return chain;
+}
+
+static inline tn_vf tn_vf_dot_end(tn_vf chain, tn_vf sum) {
+    return tn_vf_dot(chain, (tn_vf)_mm256_set1_epi16(1), sum);
+}
+
+static inline tn_vf tn_vf_dot_small_bytes(tn_vf u, tn_vf s, tn_vf sum) {
+    return tn_vf_dot_end((tn_vf)_mm256_maddubs_epi16((__m256i)u, (__m256i)s), sum);
+}
+
+static inline tn_vf tn_vf_widen_bytes(const void *source) {
+    return (tn_vf)_mm256_cvtepu8_epi32(_mm_loadu_si64(source));
+}
+
+static inline tn_vf tn_vf_to_int32(tn_vf v) {
+    return (tn_vf)_mm256_cvtps_epi32(v);
+}
+
+static inline tn_vf tn_vf_narrow(tn_vf a, tn_vf b, tn_vf c, tn_vf d) {
+    __m256i packed = _mm256_packus_epi16(_mm256_packs_epi32((__m256i)a, (__m256i)b),
+                                         _mm256_packs_epi32((__m256i)c, (__m256i)d));
+    return (tn_vf)_mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+#else
+
+static inline tn_vf tn_vf_dot_more(tn_vf u, tn_vf s, tn_vf chain) {
+    return tn_vf_dot_bytes(u, s, chain);
+}
+
+static inline tn_vf tn_vf_dot_end(tn_vf chain, tn_vf sum) {
+    return tn_vf_add_int32(chain, sum);
+}
+
+static inline tn_vf tn_vf_dot_small_bytes(tn_vf u, tn_vf s, tn_vf sum) {
+    return tn_vf_dot_bytes(u, s, sum);
+}
+
+#endif
+
+static inline tn_vf tn_vf_dot_begin(void) {
+    return (tn_vf)(tn_vwords){0};
+}
+
+#if TN_LANES == 4
+
+static inline tn_vf tn_vf_widen_bytes(const void *source) {
+    const uint8_t *bytes = source;
+    return (tn_vf)(tn_vwords){bytes[0], bytes[1], bytes[2], bytes[3]};
+}
+
+static inline tn_vf tn_vf_to_int32(tn_vf v) {
+    return (tn_vf) __builtin_convertvector(tn_vf_round(v), tn_vi);
+}
+
+static inline tn_vf tn_vf_narrow(tn_vf a, tn_vf b, tn_vf c, tn_vf d) {
+    const tn_vf vectors[] = {a, b, c, d};
+    int32_t values[4 * TN_LANES];
+    uint8_t bytes[4 * TN_LANES];
+    memcpy(values, vectors, sizeof values);
+    for (int i = 0; i < 4 * TN_LANES; i++) {
+        int32_t value = values[i] > 0 ? values[i] : 0;
+        bytes[i] = (uint8_t)(value < UINT8_MAX ? value : UINT8_MAX);
+    }
+    return tn_vf_load_bytes(bytes);
+}
+
+#endif
+
+#endif
