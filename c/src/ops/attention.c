@@ -154,48 +154,21 @@ static tn_status infer_shapes(tn_call *call) {
     return TN_OK;
 }
 
-static int64_t known_size(const tn_value *x, int axis) {
-    return x && x->desc.rank > 0 ? x->desc.shape[tn_valid_axis(axis, x->desc.rank)] : TN_UNKNOWN;
-}
-
 static bool same_size(const tn_value *a, const tn_value *b, int axis_of_a, int axis_of_b) {
-    return known_size(a, axis_of_a) != TN_UNKNOWN &&
-           known_size(a, axis_of_a) == known_size(b, axis_of_b);
-}
-
-static tn_value *one_int(tn_expansion *e, int64_t value) {
-    return tn_emit_ints(e, &value, 1);
-}
-
-/* As a vector of one element. */
-static tn_value *size_of(tn_expansion *e, tn_value *x, int axis) {
-    if (known_size(x, axis) != TN_UNKNOWN) {
-        return one_int(e, known_size(x, axis));
-    }
-    return TN_EMIT(e, "Gather", TN_EMIT(e, "Shape", x), one_int(e, axis));
-}
-
-static tn_value *transpose(tn_expansion *e, tn_value *x, const int64_t order[4]) {
-    tn_attribute perm = {
-        .name = "perm", .type = TN_ATTRIBUTE_INTS, .count = 4, .value.ints = order};
-    return TN_EMIT_WITH(e, "Transpose", &perm, x);
-}
-
-static tn_value *concat(tn_expansion *e, int axis, tn_value *a, tn_value *b) {
-    tn_attribute attribute = tn_int_attribute("axis", axis);
-    return TN_EMIT_WITH(e, "Concat", &attribute, a, b);
+    return tn_known_size(a, axis_of_a) != TN_UNKNOWN &&
+           tn_known_size(a, axis_of_a) == tn_known_size(b, axis_of_b);
 }
 
 static const int64_t swap_heads_and_length[] = {BATCH, LENGTH, HEADS, DEPTH};
 
 static tn_value *split_heads(tn_expansion *e, tn_value *x, int64_t heads) {
     tn_value *shape = tn_emit_ints(e, (int64_t[]){0, 0, heads, -1}, 4);
-    return transpose(e, TN_EMIT(e, "Reshape", x, shape), swap_heads_and_length);
+    return tn_emit_transpose(e, TN_EMIT(e, "Reshape", x, shape), swap_heads_and_length, 4);
 }
 
 static tn_value *merge_heads(tn_expansion *e, tn_value *x) {
     tn_value *shape = tn_emit_ints(e, (int64_t[]){0, 0, -1}, 3);
-    return TN_EMIT(e, "Reshape", transpose(e, x, swap_heads_and_length), shape);
+    return TN_EMIT(e, "Reshape", tn_emit_transpose(e, x, swap_heads_and_length, 4), shape);
 }
 
 /* Repeats each head of keys or values for the queries' heads that share it. */
@@ -203,11 +176,13 @@ static tn_value *share_heads(tn_expansion *e, tn_value *x, tn_value *q) {
     if (same_size(x, q, HEADS, HEADS)) {
         return x;
     }
-    tn_value *heads = size_of(e, q, HEADS);
-    tn_value *group = TN_EMIT(e, "Div", heads, size_of(e, x, HEADS));
-    tn_value *repeats = concat(e, 0, group, tn_emit_ints(e, (int64_t[]){1, 1}, 2));
-    tn_value *repeated = TN_EMIT(e, "Expand", TN_EMIT(e, "Unsqueeze", x, one_int(e, 2)), repeats);
-    tn_value *sizes[] = {size_of(e, x, BATCH), heads, size_of(e, x, LENGTH), size_of(e, x, DEPTH)};
+    tn_value *heads = tn_emit_size(e, q, HEADS);
+    tn_value *group = TN_EMIT(e, "Div", heads, tn_emit_size(e, x, HEADS));
+    tn_value *repeats = tn_emit_concat(e, 0, group, tn_emit_ints(e, (int64_t[]){1, 1}, 2));
+    tn_value *repeated =
+        TN_EMIT(e, "Expand", TN_EMIT(e, "Unsqueeze", x, tn_emit_one_int(e, 2)), repeats);
+    tn_value *sizes[] = {tn_emit_size(e, x, BATCH), heads, tn_emit_size(e, x, LENGTH),
+                         tn_emit_size(e, x, DEPTH)};
     tn_attribute axis = tn_int_attribute("axis", 0);
     tn_attribute allow_zero = tn_int_attribute("allowzero", 1);
     return TN_EMIT_WITH(e, "Reshape", &allow_zero, repeated, tn_emit(e, "Concat", &axis, sizes, 4));
@@ -218,10 +193,10 @@ static tn_value *scale_of(tn_expansion *e, tn_value *q, tn_dtype dtype) {
     if (scale) {
         return tn_emit_scalar(e, dtype, scale->value.f);
     }
-    if (known_size(q, DEPTH) > 0) {
-        return tn_emit_scalar(e, dtype, 1 / sqrt((double)known_size(q, DEPTH)));
+    if (tn_known_size(q, DEPTH) > 0) {
+        return tn_emit_scalar(e, dtype, 1 / sqrt((double)tn_known_size(q, DEPTH)));
     }
-    tn_value *depth = tn_emit_cast(e, size_of(e, q, DEPTH), dtype);
+    tn_value *depth = tn_emit_cast(e, tn_emit_size(e, q, DEPTH), dtype);
     return TN_EMIT(e, "Reciprocal", TN_EMIT(e, "Sqrt", depth));
 }
 
@@ -237,31 +212,32 @@ static tn_value *mask_bias(tn_expansion *e, tn_value *mask, tn_value *k, tn_dtyp
     if (e->node->opset < 24 || same_size(mask, k, -1, LENGTH)) {
         return bias;
     }
-    tn_value *zero = one_int(e, 0);
-    tn_value *length = size_of(e, k, LENGTH);
-    tn_value *missing = TN_EMIT(e, "Max", TN_EMIT(e, "Sub", length, size_of(e, mask, -1)), zero);
-    tn_value *pads = concat(e, 0, zero, missing);
+    tn_value *zero = tn_emit_one_int(e, 0);
+    tn_value *length = tn_emit_size(e, k, LENGTH);
+    tn_value *missing =
+        TN_EMIT(e, "Max", TN_EMIT(e, "Sub", length, tn_emit_size(e, mask, -1)), zero);
+    tn_value *pads = tn_emit_concat(e, 0, zero, missing);
     tn_value *hidden = tn_emit_scalar(e, dtype, -INFINITY);
-    return TN_EMIT(e, "Pad", bias, pads, hidden, one_int(e, -1));
+    return TN_EMIT(e, "Pad", bias, pads, hidden, tn_emit_one_int(e, -1));
 }
 
 /* Query i sees the past keys, and the new ones up to i. */
 static tn_value *causal_bias(tn_expansion *e, tn_value *q, tn_value *k, tn_dtype dtype) {
     tn_value *past = tn_expansion_input(e, PAST_KEY);
-    tn_value *diagonal = one_int(e, 1);
+    tn_value *diagonal = tn_emit_one_int(e, 1);
     if (past) {
-        diagonal = TN_EMIT(e, "Add", size_of(e, past, LENGTH), diagonal);
+        diagonal = TN_EMIT(e, "Add", tn_emit_size(e, past, LENGTH), diagonal);
     }
-    tn_value *rows = size_of(e, q, LENGTH);
-    tn_value *shape = concat(e, 0, rows, size_of(e, k, LENGTH));
+    tn_value *rows = tn_emit_size(e, q, LENGTH);
+    tn_value *shape = tn_emit_concat(e, 0, rows, tn_emit_size(e, k, LENGTH));
     tn_value *hidden = TN_EMIT(e, "Expand", tn_emit_scalar(e, dtype, -INFINITY), shape);
     return TN_EMIT(e, "Trilu", hidden, diagonal);
 }
 
 static tn_value *padding_bias(tn_expansion *e, tn_value *lengths, tn_value *k, tn_dtype dtype) {
-    tn_value *zero = one_int(e, 0);
-    tn_value *one = one_int(e, 1);
-    tn_value *positions = TN_EMIT(e, "Range", zero, size_of(e, k, LENGTH), one);
+    tn_value *zero = tn_emit_one_int(e, 0);
+    tn_value *one = tn_emit_one_int(e, 1);
+    tn_value *positions = TN_EMIT(e, "Range", zero, tn_emit_size(e, k, LENGTH), one);
     tn_value *limits =
         TN_EMIT(e, "Unsqueeze", lengths, tn_emit_ints(e, (int64_t[]){HEADS, LENGTH, DEPTH}, 3));
     return bias_from_bool(e, TN_EMIT(e, "Less", positions, limits), dtype);
@@ -286,7 +262,8 @@ static tn_value *total_bias(tn_expansion *e, tn_value *q, tn_value *k, tn_dtype 
 static void compute_scores(tn_expansion *e, tn_value *q, tn_value *k, tn_dtype dtype,
                            tn_value *stages[STAGE_COUNT]) {
     const attention_params *params = e->node->params;
-    tn_value *keys = transpose(e, share_heads(e, k, q), (int64_t[]){BATCH, HEADS, DEPTH, LENGTH});
+    tn_value *keys =
+        tn_emit_transpose(e, share_heads(e, k, q), (int64_t[]){BATCH, HEADS, DEPTH, LENGTH}, 4);
     tn_value *scale = scale_of(e, q, dtype);
     stages[SCALED] = TN_EMIT(e, "Mul", TN_EMIT(e, "MatMul", q, keys), scale);
     stages[CAPPED] = stages[SCALED];
@@ -338,8 +315,8 @@ static tn_status expand(tn_graph *graph, const tn_node *node, tn_value **outputs
         v = split_heads(&e, v, params->key_heads);
     }
     if (tn_expansion_input(&e, PAST_KEY)) {
-        k = concat(&e, LENGTH, node->inputs[PAST_KEY], k);
-        v = concat(&e, LENGTH, node->inputs[PAST_VALUE], v);
+        k = tn_emit_concat(&e, LENGTH, node->inputs[PAST_KEY], k);
+        v = tn_emit_concat(&e, LENGTH, node->inputs[PAST_VALUE], v);
     }
     tn_value *stages[STAGE_COUNT];
     q = tn_emit_cast(&e, q, dtype);

@@ -12,6 +12,9 @@ typedef struct tn_expansion {
     tn_status status;
 } tn_expansion;
 
+/* Adds the node of ONNX's domain that `info` describes, as that opset defines it. */
+tn_node *tn_emit_node(tn_expansion *expansion, int opset, tn_node_info info);
+
 /* Adds a node with one output, in its newest form. `attribute` may be null. */
 tn_value *tn_emit(tn_expansion *expansion, const char *op_type, const tn_attribute *attribute,
                   tn_value *const *inputs, size_t input_count);
@@ -29,6 +32,19 @@ static inline tn_attribute tn_int_attribute(const char *name, int64_t value) {
 /* Constants: a scalar of any type, and an i64 vector. */
 tn_value *tn_emit_scalar(tn_expansion *expansion, tn_dtype dtype, double value);
 tn_value *tn_emit_ints(tn_expansion *expansion, const int64_t *values, int64_t count);
+
+static inline tn_value *tn_emit_one_int(tn_expansion *expansion, int64_t value) {
+    return tn_emit_ints(expansion, &value, 1);
+}
+
+/* The size of an axis, which may be negative, or TN_UNKNOWN. x may be null. */
+int64_t tn_known_size(const tn_value *x, int axis);
+
+/* The same as an i64 vector of one element, which is a constant if the size is known. */
+tn_value *tn_emit_size(tn_expansion *expansion, tn_value *x, int axis);
+
+tn_value *tn_emit_transpose(tn_expansion *expansion, tn_value *x, const int64_t *order, int rank);
+tn_value *tn_emit_concat(tn_expansion *expansion, int axis, tn_value *a, tn_value *b);
 
 /* Gives x itself if it has that type. */
 tn_value *tn_emit_cast(tn_expansion *expansion, tn_value *x, tn_dtype dtype);
