@@ -205,6 +205,32 @@ tn_status tn_normalize_axes(const int64_t *axes, size_t count, int rank, int *no
     return TN_OK;
 }
 
+tn_status tn_read_choice(const tn_node *node, const char *attribute, const char *const *names,
+                         int *choice) {
+    const char *text = tn_node_string(node, attribute, names[0]);
+    for (int i = 0; names[i]; i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *choice = i;
+            return TN_OK;
+        }
+    }
+    tn_error_set("'%s' is '%s'; expected %s", attribute, text, names[0]);
+    for (int i = 1; names[i]; i++) {
+        tn_error_append("%s %s", names[i + 1] ? "," : " or", names[i]);
+    }
+    return TN_INVALID_MODEL;
+}
+
+tn_status tn_read_bounded(const tn_node *node, const char *attribute, int64_t fallback,
+                          int64_t lowest, int64_t highest, int64_t *value) {
+    *value = tn_node_int(node, attribute, fallback);
+    if (*value < lowest || *value > highest) {
+        return TN_FAIL(TN_INVALID_MODEL, "'%s' is %" PRId64 "; expected %" PRId64 " to %" PRId64,
+                       attribute, *value, lowest, highest);
+    }
+    return TN_OK;
+}
+
 tn_status tn_read_int_list(const tn_call *call, size_t input, const char *attribute,
                            tn_int_list *list) {
     tn_tensor_desc listed = {.dtype = TN_I64};

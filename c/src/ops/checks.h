@@ -87,6 +87,15 @@ static inline int tn_valid_axis(int64_t axis, int rank) {
 tn_status tn_normalize_axes(const int64_t *axes, size_t count, int rank, int *normalized,
                             unsigned *mask);
 
+/* For `parse`: the position of a string attribute among `names`, which end with a null. An absent
+ * one is the first. */
+tn_status tn_read_choice(const tn_node *node, const char *attribute, const char *const *names,
+                         int *choice);
+
+/* For `parse`: an integer attribute from `lowest` to `highest`, both included. */
+tn_status tn_read_bounded(const tn_node *node, const char *attribute, int64_t fallback,
+                          int64_t lowest, int64_t highest, int64_t *value);
+
 #define TN_MAX_LIST (2 * TN_MAX_RANK)
 
 /* A short list of sizes, axes or pads. One that is not given is known and empty. */
