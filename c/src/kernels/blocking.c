@@ -106,11 +106,23 @@ void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a
     tile.prefetch_step =
         prefetches ? (uintptr_t)tn_ceil_div(plan->panel_width * 4, tn_max(tiles, 2)) : 0;
 
+    /* Rows are a step apart while any are left along the last axis. */
+    const int axis = a_rows->rank > 0 ? a_rows->rank - 1 : 0;
+    const int64_t step = a_rows->strides[axis];
+    const float *next = NULL;
+    int64_t left = 0;
     float *c = tile.c;
     const float *addend = tile.addend;
     for (int64_t i = 0, row = 0; i < tiles; i++) {
         int64_t count = height + (i < taller);
-        tn_index_map_locate(a_rows, a, first_row + row, count, tile.a);
+        for (int64_t r = 0; r < count; r++, left--, next += step) {
+            if (left == 0) {
+                int64_t index = first_row + row + r;
+                next = a + tn_index_map_offset(a_rows, index);
+                left = axis == 0 ? rows : a_rows->sizes[axis] - index % a_rows->sizes[axis];
+            }
+            tile.a[r] = next;
+        }
         tile.c = c + row * tile.c_stride;
         tile.addend = addend ? addend + row * tile.c_stride : NULL;
         plan->multiply[count - 1](&tile);

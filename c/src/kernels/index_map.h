@@ -37,16 +37,4 @@ static inline int64_t tn_index_map_offset(const tn_index_map *map, int64_t index
     return offset + index * map->strides[0];
 }
 
-/* The addresses of `count` items in turn, with one division unless they cross an axis. */
-static inline void tn_index_map_locate(const tn_index_map *map, const float *base, int64_t index,
-                                       int64_t count, const float **addresses) {
-    int last = map->rank > 0 ? map->rank - 1 : 0;
-    bool in_line = last == 0 || index % map->sizes[last] + count <= map->sizes[last];
-    addresses[0] = base + tn_index_map_offset(map, index);
-    for (int64_t i = 1; i < count; i++) {
-        addresses[i] = in_line ? addresses[i - 1] + map->strides[last]
-                               : base + tn_index_map_offset(map, index + i);
-    }
-}
-
 #endif

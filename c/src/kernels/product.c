@@ -64,7 +64,9 @@ void tn_product_run(const tn_threads *threads, const tn_product *p) {
                                    .b_rows = p->segments * p->depth},
                           .pass_segments = tn_min(p->segments, tn_max(1, MAX_DEPTH / depth)),
                           .pass_depth = tn_ceil_div(depth, tn_ceil_div(depth, MAX_DEPTH))};
-    tn_blocking_cut(&job.plan, threads, job.pass_segments * job.pass_depth,
+    /* A few rows use each weight once, so b need not stay in any cache. */
+    tn_blocking_cut(&job.plan, threads,
+                    p->rows <= TN_FEW_ROWS ? 1 : job.pass_segments * job.pass_depth,
                     tn_max(MIN_BLOCK_TILES, A_BLOCK_FLOATS / (depth * p->segments * TN_TILE_ROWS)));
     tn_parallel_for(threads, (size_t)job.plan.tasks, run_task, &job);
 }

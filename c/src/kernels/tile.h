@@ -6,6 +6,8 @@
 #include "kernels/dispatch.h"
 
 #define TN_TILE_ROWS 6
+/* The float tile takes this many rows across several panels at once. */
+#define TN_FEW_ROWS 2
 
 /* A packed matrix is a run of panels, each `panel_width` columns wide and stored row by row. The
  * last panel is only as wide as it must be to hold whole vectors, and is padded with zeros. */

@@ -1,3 +1,4 @@
+#define MULTIPLY_FEW_ROWS multiply_side_by_side
 #include "kernels/isa/tile_template.h"
 
 TN_ALWAYS_INLINE tn_vf multiply_add(tn_vf a, tn_vf b, tn_vf sum) {
@@ -19,6 +20,37 @@ TN_ALWAYS_INLINE void multiply_panel(const tn_tile *tile, int64_t column, extent
         }
     }
     finish(tile, sums, column, e);
+}
+
+/* A row or two have too few sums to keep the multipliers busy, and read b as fast as it comes.
+ * Several panels at once give more sums, and more streams from memory. */
+TN_ALWAYS_INLINE int64_t multiply_side_by_side(const tn_tile *tile, int rows) {
+    const extent e = {rows, VECTORS, TN_LANES, false};
+    const int panels = rows <= TN_FEW_ROWS ? 4 / rows : 0;
+    int64_t column = 0;
+    for (; panels && column + panels * PANEL_WIDTH <= tile->columns;
+         column += panels * PANEL_WIDTH) {
+        tn_vf sums[4][TN_TILE_ROWS][VECTORS];
+        const float *b[4];
+#pragma GCC unroll 4
+        for (int p = 0; p < panels; p++) {
+            b[p] = begin(tile, sums[p], column + p * PANEL_WIDTH, e).b;
+        }
+        for (int64_t segment = 0, at = 0; segment < tile->segments; segment++) {
+            const int64_t offset = tile->segment_offsets[segment];
+            for (int64_t k = offset; k < offset + tile->depth; k++, at += PANEL_WIDTH) {
+#pragma GCC unroll 4
+                for (int p = 0; p < panels; p++) {
+                    accumulate(sums[p], tile->a, k, b[p] + at, e);
+                }
+            }
+        }
+#pragma GCC unroll 4
+        for (int p = 0; p < panels; p++) {
+            finish(tile, sums[p], column + p * PANEL_WIDTH, e);
+        }
+    }
+    return column;
 }
 
 /* Packs up to one vector of columns, which start at `from`, into rows `width` apart. */

@@ -12,6 +12,11 @@
 #define PANEL_WIDTH ((int64_t)VECTORS * TN_LANES)
 #define LINE_FLOATS 16
 
+/* Hides a variable's value from the compiler. It would otherwise work out every address of every
+ * loop ahead of time and keep them on the stack, which costs a shallow panel a third of its time.
+ */
+#define OPAQUE(variable) __asm__("" : "+r"(variable))
+
 /* Which of a tile's registers are in use. All but `last_lanes` are constants. */
 typedef struct extent {
     int rows;
@@ -22,6 +27,10 @@ typedef struct extent {
 
 TN_ALWAYS_INLINE tn_vf multiply_add(tn_vf a, tn_vf b, tn_vf sum);
 TN_ALWAYS_INLINE void multiply_panel(const tn_tile *tile, int64_t column, extent e);
+#ifdef MULTIPLY_FEW_ROWS
+/* Optional. Takes some whole panels in its own way, and gives the number of columns done. */
+TN_ALWAYS_INLINE int64_t MULTIPLY_FEW_ROWS(const tn_tile *tile, int rows);
+#endif
 
 TN_ALWAYS_INLINE tn_vf load_column(const float *row, int64_t vector, extent e) {
     const float *source = row + vector * TN_LANES;
@@ -52,10 +61,11 @@ TN_ALWAYS_INLINE void finish(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTO
     if (tile->addend) {
         const float *addend = tile->addend + column;
 #pragma GCC unroll 6
-        for (int r = 0; r < e.rows; r++) {
+        for (int r = 0; r < e.rows; r++, addend += stride) {
+            OPAQUE(addend);
 #pragma GCC unroll 4
             for (int v = 0; v < e.vectors; v++) {
-                sums[r][v] = tn_vf_add(sums[r][v], load_column(addend + r * stride, v, e));
+                sums[r][v] = tn_vf_add(sums[r][v], load_column(addend, v, e));
             }
         }
     }
@@ -70,24 +80,26 @@ TN_ALWAYS_INLINE void finish(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTO
     }
     float *c = tile->c + column;
 #pragma GCC unroll 6
-    for (int r = 0; r < e.rows; r++) {
+    for (int r = 0; r < e.rows; r++, c += stride) {
+        OPAQUE(c);
 #pragma GCC unroll 4
         for (int64_t v = 0; v < e.vectors; v++) {
             if (e.partial && v == e.vectors - 1) {
-                tn_vf_store_partial(c + r * stride + v * TN_LANES, sums[r][v], e.last_lanes);
+                tn_vf_store_partial(c + v * TN_LANES, sums[r][v], e.last_lanes);
             } else {
-                tn_vf_store(c + r * stride + v * TN_LANES, sums[r][v]);
+                tn_vf_store(c + v * TN_LANES, sums[r][v]);
             }
         }
     }
 }
 
-TN_ALWAYS_INLINE void prefetch_result(const float *first_row, int64_t stride, extent e) {
+TN_ALWAYS_INLINE void prefetch_result(const float *row, int64_t stride, extent e) {
 #pragma GCC unroll 6
-    for (int r = 0; r < e.rows; r++) {
+    for (int r = 0; r < e.rows; r++, row += stride) {
+        OPAQUE(row);
 #pragma GCC unroll 4
         for (int i = 0; i < e.vectors * TN_LANES; i += LINE_FLOATS) {
-            __builtin_prefetch(first_row + r * stride + i);
+            __builtin_prefetch(row + i);
         }
     }
 }
@@ -125,10 +137,11 @@ TN_ALWAYS_INLINE void accumulate_run(const tn_tile *tile, tn_vf sums[TN_TILE_ROW
     const float *a[TN_TILE_ROWS];
 #pragma GCC unroll 6
     for (int r = 0; r < e.rows; r++) {
-        a[r] = tile->a[r] + offset;
+        a[r] = tile->a[r];
     }
-    int64_t k = 0;
-    for (; k + 2 <= depth; k += 2) {
+    const int64_t last = offset + depth - 1;
+    int64_t k = offset;
+    while (k < last) {
         __builtin_prefetch((const void *)at->ahead, 0, 2);
         accumulate(sums, a, k, at->b, e);
         if (PANEL_WIDTH > LINE_FLOATS) {
@@ -137,8 +150,12 @@ TN_ALWAYS_INLINE void accumulate_run(const tn_tile *tile, tn_vf sums[TN_TILE_ROW
         accumulate(sums, a, k + 1, at->b + width, e);
         at->ahead += 2 * step;
         at->b += 2 * width;
+        k += 2;
+        OPAQUE(k);
+        OPAQUE(at->b);
+        OPAQUE(at->ahead);
     }
-    if (k < depth) {
+    if (k == last) {
         accumulate(sums, a, k, at->b, e);
         at->b += width;
     }
@@ -150,7 +167,11 @@ __attribute__((noinline)) static void activate(const tn_tile *tile, int rows) {
 
 TN_ALWAYS_INLINE void multiply_rows(const tn_tile *restrict tile, int rows) {
     int64_t column = 0;
+#ifdef MULTIPLY_FEW_ROWS
+    column = MULTIPLY_FEW_ROWS(tile, rows);
+#endif
     for (; column + PANEL_WIDTH <= tile->columns; column += PANEL_WIDTH) {
+        OPAQUE(column);
         multiply_panel(tile, column, (extent){rows, VECTORS, TN_LANES, false});
     }
     int64_t rest = tile->columns - column;
