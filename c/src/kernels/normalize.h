@@ -15,8 +15,9 @@ typedef struct tn_normalize_kernels {
     void (*softmax)(bool logarithm, float *y, const float *x, tn_line_block lines);
 
     /* Normalizes rows, and stores the moments of each. `scale` and `bias` are as long as a row, and
-     * `bias` may be null. It reads all rows three times, so they should fit the cache. */
-    void (*layer)(float *y, const float *x, tn_line_block rows, const float *scale,
+     * `bias` may be null. It reads all rows three times, so they should fit the cache. If they are
+     * `uncentered`, their means count as zero. */
+    void (*layer)(bool uncentered, float *y, const float *x, tn_line_block rows, const float *scale,
                   const float *bias, float epsilon, tn_moments *moments);
 
     /* y = (x - mean) * scale + bias, where those three have an element for each position in a

@@ -1,3 +1,4 @@
+/* LayerNormalization, and RMSNormalization under its own name and ONNX Runtime's. */
 #include "kernels/normalize.h"
 #include "kernels/wide.h"
 #include "ops/lines.h"
@@ -38,11 +39,19 @@ static tn_status parse(const tn_node *node, void *params) {
     return TN_OK;
 }
 
+static tn_status parse_uncentered(const tn_node *node, void *params) {
+    TN_TRY(parse(node, params));
+    ((tn_layer_norm_params *)params)->uncentered = true;
+    return TN_OK;
+}
+
 static tn_status infer_types(tn_call *call) {
-    tn_dtype stash_type = ((const tn_layer_norm_params *)call->params)->stash_type;
+    const tn_layer_norm_params *params = call->params;
+    tn_dtype stash_type = params->stash_type;
     TN_TRY(tn_require_type(call, X, TN_FLOAT_TYPES));
-    TN_TRY(tn_require_same_type(call, 0, TN_VARIADIC));
-    call->outputs[Y].dtype = call->inputs[X].dtype;
+    TN_TRY(tn_require_type(call, SCALE, TN_FLOAT_TYPES));
+    TN_TRY(tn_require_same_type(call, params->uncentered ? SCALE : X, TN_VARIADIC));
+    call->outputs[Y].dtype = call->inputs[SCALE].dtype;
     for (size_t i = MEAN; i < call->output_count; i++) {
         call->outputs[i].dtype = stash_type == TN_DTYPE_UNDEFINED ? TN_F32 : stash_type;
     }
@@ -71,11 +80,12 @@ static int first_axis(const tn_call *call) {
 }
 
 static void store_moments(const tn_call *call, int64_t row, double mean, double inverse_deviation) {
+    bool has_mean = !((const tn_layer_norm_params *)call->params)->uncentered;
     for (size_t i = MEAN; i < call->output_count; i++) {
         const tn_tensor_desc *output = &call->outputs[i];
         if (tn_call_has_output(call, i)) {
             tn_convert(output->dtype, tn_desc_element(output, row), TN_F64,
-                       i == MEAN ? &mean : &inverse_deviation, 1);
+                       i == MEAN && has_mean ? &mean : &inverse_deviation, 1);
         }
     }
 }
@@ -92,7 +102,7 @@ static bool vector_usable(const tn_call *call) {
             return false;
         }
     }
-    return x->dtype == TN_F32 && length > 0;
+    return x->dtype == TN_F32 && call->inputs[SCALE].dtype == TN_F32 && length > 0;
 }
 
 static tn_status vector_prepare(tn_call *call) {
@@ -128,7 +138,7 @@ static void normalize_floats(const tn_call *call, int64_t line, int64_t offset,
     for (int64_t done = 0; done < block.count; done += batch) {
         tn_moments moments[MOST_ROWS];
         tn_line_block rows = {tn_min(batch, block.count - done), block.length, 1};
-        kernels->layer(y + done * block.length, x + done * block.length, rows,
+        kernels->layer(params->uncentered, y + done * block.length, x + done * block.length, rows,
                        call->inputs[SCALE].data, bias, params->epsilon, moments);
         for (int64_t i = 0; call->output_count > 1 && i < rows.count; i++) {
             store_moments(call, line + done + i, moments[i].mean, moments[i].inverse_deviation);
@@ -170,7 +180,7 @@ static void normalize_wide(const tn_call *call, int64_t row, int64_t length) {
     load_row(call, X, row, values);
     double mean = 0;
     double variance = 0;
-    for (int64_t i = 0; i < length; i++) {
+    for (int64_t i = 0; i < length && !params->uncentered; i++) {
         mean += values[i];
     }
     mean /= (double)length;
@@ -227,17 +237,27 @@ static const tn_attribute_spec attributes[] = {
     {0},
 };
 
+#define NORMALIZATION                                                                              \
+    .min_inputs = 2, .attributes = attributes, .params_size = sizeof(tn_layer_norm_params),        \
+    .infer_types = infer_types, .infer_shapes = infer_shapes, .algorithms = algorithms
+
 const tn_op tn_layer_norm_ops[] = {
     {.name = "LayerNormalization",
      .first_opset = 17,
-     .min_inputs = 2,
      .max_inputs = 3,
      .max_outputs = 3,
-     .attributes = attributes,
-     .params_size = sizeof(tn_layer_norm_params),
      .parse = parse,
-     .infer_types = infer_types,
-     .infer_shapes = infer_shapes,
-     .algorithms = algorithms},
+     NORMALIZATION},
+    {.name = "RMSNormalization",
+     .first_opset = 23,
+     .max_inputs = 2,
+     .parse = parse_uncentered,
+     NORMALIZATION},
+    /* Not ONNX's, but exporters write it in that domain. */
+    {.name = "SimplifiedLayerNormalization",
+     .max_inputs = 2,
+     .max_outputs = 2,
+     .parse = parse_uncentered,
+     NORMALIZATION},
     {0},
 };

@@ -1,4 +1,4 @@
-/* The parameters of LayerNormalization and BatchNormalization. */
+/* The parameters of the layer normalizations and BatchNormalization. */
 #ifndef TN_OPS_NORMALIZATION_H
 #define TN_OPS_NORMALIZATION_H
 
@@ -8,6 +8,7 @@ typedef struct tn_layer_norm_params {
     int64_t axis; /* the first that is normalized; it may be negative */
     float epsilon;
     tn_dtype stash_type; /* of the outputs Mean and InvStdDev; undefined means f32 */
+    bool uncentered;     /* RMS normalization: no mean is subtracted, and none is an output */
 } tn_layer_norm_params;
 
 typedef struct tn_batch_norm_params {

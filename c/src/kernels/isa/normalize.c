@@ -140,11 +140,12 @@ TN_ALWAYS_INLINE void standardize_row(float *y, const float *x, int64_t count, c
 }
 
 /* Each step of a row waits for the one before it, so a step is taken for all rows at once. */
-static void layer(float *y, const float *x, tn_line_block rows, const float *scale,
+static void layer(bool uncentered, float *y, const float *x, tn_line_block rows, const float *scale,
                   const float *bias, float epsilon, tn_moments *moments) {
     int64_t length = rows.length;
     for (int64_t i = 0; i < rows.count; i++) {
-        moments[i].mean = centered_sum(false, x + i * length, length, 0.0F) / (float)length;
+        moments[i].mean =
+            uncentered ? 0.0F : centered_sum(false, x + i * length, length, 0.0F) / (float)length;
     }
     for (int64_t i = 0; i < rows.count; i++) {
         float variance =
