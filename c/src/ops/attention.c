@@ -1,6 +1,7 @@
 /* ONNX's Attention, expanded into the plain chain of products and Softmax that rewrites fuse. */
+#include "ops/attention.h"
+
 #include "ops/checks.h"
-#include "ops/expansion.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -161,12 +162,12 @@ static bool same_size(const tn_value *a, const tn_value *b, int axis_of_a, int a
 
 static const int64_t swap_heads_and_length[] = {BATCH, LENGTH, HEADS, DEPTH};
 
-static tn_value *split_heads(tn_expansion *e, tn_value *x, int64_t heads) {
+tn_value *tn_emit_split_heads(tn_expansion *e, tn_value *x, int64_t heads) {
     tn_value *shape = tn_emit_ints(e, (int64_t[]){0, 0, heads, -1}, 4);
     return tn_emit_transpose(e, TN_EMIT(e, "Reshape", x, shape), swap_heads_and_length, 4);
 }
 
-static tn_value *merge_heads(tn_expansion *e, tn_value *x) {
+tn_value *tn_emit_merge_heads(tn_expansion *e, tn_value *x) {
     tn_value *shape = tn_emit_ints(e, (int64_t[]){0, 0, -1}, 3);
     return TN_EMIT(e, "Reshape", tn_emit_transpose(e, x, swap_heads_and_length, 4), shape);
 }
@@ -221,6 +222,13 @@ static tn_value *mask_bias(tn_expansion *e, tn_value *mask, tn_value *k, tn_dtyp
     return TN_EMIT(e, "Pad", bias, pads, hidden, tn_emit_one_int(e, -1));
 }
 
+tn_value *tn_emit_causal_bias(tn_expansion *e, tn_value *q, tn_value *k, tn_value *diagonal,
+                              tn_value *hidden) {
+    tn_value *rows = tn_emit_size(e, q, LENGTH);
+    tn_value *shape = tn_emit_concat(e, 0, rows, tn_emit_size(e, k, LENGTH));
+    return TN_EMIT(e, "Trilu", TN_EMIT(e, "Expand", hidden, shape), diagonal);
+}
+
 /* Query i sees the past keys, and the new ones up to i. */
 static tn_value *causal_bias(tn_expansion *e, tn_value *q, tn_value *k, tn_dtype dtype) {
     tn_value *past = tn_expansion_input(e, PAST_KEY);
@@ -228,23 +236,13 @@ static tn_value *causal_bias(tn_expansion *e, tn_value *q, tn_value *k, tn_dtype
     if (past) {
         diagonal = TN_EMIT(e, "Add", tn_emit_size(e, past, LENGTH), diagonal);
     }
-    tn_value *rows = tn_emit_size(e, q, LENGTH);
-    tn_value *shape = tn_emit_concat(e, 0, rows, tn_emit_size(e, k, LENGTH));
-    tn_value *hidden = TN_EMIT(e, "Expand", tn_emit_scalar(e, dtype, -INFINITY), shape);
-    return TN_EMIT(e, "Trilu", hidden, diagonal);
+    return tn_emit_causal_bias(e, q, k, diagonal, tn_emit_scalar(e, dtype, -INFINITY));
 }
 
 static tn_value *padding_bias(tn_expansion *e, tn_value *lengths, tn_value *k, tn_dtype dtype) {
-    tn_value *zero = tn_emit_one_int(e, 0);
-    tn_value *one = tn_emit_one_int(e, 1);
-    tn_value *positions = TN_EMIT(e, "Range", zero, tn_emit_size(e, k, LENGTH), one);
     tn_value *limits =
         TN_EMIT(e, "Unsqueeze", lengths, tn_emit_ints(e, (int64_t[]){HEADS, LENGTH, DEPTH}, 3));
-    return bias_from_bool(e, TN_EMIT(e, "Less", positions, limits), dtype);
-}
-
-static tn_value *add_bias(tn_expansion *e, tn_value *sum, tn_value *bias) {
-    return sum && bias ? TN_EMIT(e, "Add", sum, bias) : (sum ? sum : bias);
+    return bias_from_bool(e, TN_EMIT(e, "Less", tn_emit_positions(e, k, LENGTH), limits), dtype);
 }
 
 /* All that is added to the scores, or null. */
@@ -253,9 +251,9 @@ static tn_value *total_bias(tn_expansion *e, tn_value *q, tn_value *k, tn_dtype 
     tn_value *lengths = tn_expansion_input(e, VALID_LENGTHS);
     tn_value *sum = mask ? mask_bias(e, mask, k, dtype) : NULL;
     if (((const attention_params *)e->node->params)->causal) {
-        sum = add_bias(e, sum, causal_bias(e, q, k, dtype));
+        sum = tn_emit_optional_sum(e, sum, causal_bias(e, q, k, dtype));
     }
-    return lengths ? add_bias(e, sum, padding_bias(e, lengths, k, dtype)) : sum;
+    return lengths ? tn_emit_optional_sum(e, sum, padding_bias(e, lengths, k, dtype)) : sum;
 }
 
 /* From q and k with their heads split, both of the type `dtype`. */
@@ -272,7 +270,7 @@ static void compute_scores(tn_expansion *e, tn_value *q, tn_value *k, tn_dtype d
         stages[CAPPED] =
             TN_EMIT(e, "Mul", TN_EMIT(e, "Tanh", TN_EMIT(e, "Div", stages[SCALED], cap)), cap);
     }
-    stages[MASKED] = add_bias(e, stages[CAPPED], total_bias(e, q, k, dtype));
+    stages[MASKED] = tn_emit_optional_sum(e, stages[CAPPED], total_bias(e, q, k, dtype));
     tn_value *logits = tn_emit_cast(e, stages[MASKED], params->double_softmax ? TN_F64 : dtype);
     stages[NORMALIZED] = tn_emit_cast(e, TN_EMIT(e, "Softmax", logits), dtype);
 }
@@ -310,9 +308,9 @@ static tn_status expand(tn_graph *graph, const tn_node *node, tn_value **outputs
     tn_dtype given = q->desc.dtype;
     tn_dtype dtype = given == TN_F64 ? TN_F64 : TN_F32;
     if (merged) {
-        q = split_heads(&e, q, params->query_heads);
-        k = split_heads(&e, k, params->key_heads);
-        v = split_heads(&e, v, params->key_heads);
+        q = tn_emit_split_heads(&e, q, params->query_heads);
+        k = tn_emit_split_heads(&e, k, params->key_heads);
+        v = tn_emit_split_heads(&e, v, params->key_heads);
     }
     if (tn_expansion_input(&e, PAST_KEY)) {
         k = tn_emit_concat(&e, LENGTH, node->inputs[PAST_KEY], k);
@@ -323,7 +321,7 @@ static tn_status expand(tn_graph *graph, const tn_node *node, tn_value **outputs
     compute_scores(&e, q, tn_emit_cast(&e, k, dtype), dtype, stages);
     tn_value *y =
         TN_EMIT(&e, "MatMul", stages[NORMALIZED], share_heads(&e, tn_emit_cast(&e, v, dtype), q));
-    outputs[RESULT] = tn_emit_cast(&e, merged ? merge_heads(&e, y) : y, given);
+    outputs[RESULT] = tn_emit_cast(&e, merged ? tn_emit_merge_heads(&e, y) : y, given);
     if (tn_expansion_has_output(&e, PRESENT_KEY)) {
         outputs[PRESENT_KEY] = k;
     }

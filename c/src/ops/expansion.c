@@ -69,6 +69,16 @@ tn_value *tn_emit_size(tn_expansion *expansion, tn_value *x, int axis) {
     return TN_EMIT(expansion, "Gather", shape, tn_emit_one_int(expansion, axis));
 }
 
+tn_value *tn_emit_positions(tn_expansion *expansion, tn_value *x, int axis) {
+    tn_value *size = tn_emit_size(expansion, x, axis);
+    tn_value *first = tn_emit_one_int(expansion, 0);
+    return TN_EMIT(expansion, "Range", first, size, tn_emit_one_int(expansion, 1));
+}
+
+tn_value *tn_emit_optional_sum(tn_expansion *expansion, tn_value *a, tn_value *b) {
+    return a && b ? TN_EMIT(expansion, "Add", a, b) : (a ? a : b);
+}
+
 tn_value *tn_emit_transpose(tn_expansion *expansion, tn_value *x, const int64_t *order, int rank) {
     tn_attribute perm = {
         .name = "perm", .type = TN_ATTRIBUTE_INTS, .count = (size_t)rank, .value.ints = order};

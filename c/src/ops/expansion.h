@@ -43,6 +43,12 @@ int64_t tn_known_size(const tn_value *x, int axis);
 /* The same as an i64 vector of one element, which is a constant if the size is known. */
 tn_value *tn_emit_size(tn_expansion *expansion, tn_value *x, int axis);
 
+/* The i64 vector of an axis's positions, from 0 up. */
+tn_value *tn_emit_positions(tn_expansion *expansion, tn_value *x, int axis);
+
+/* a + b, where either may be null for nothing. */
+tn_value *tn_emit_optional_sum(tn_expansion *expansion, tn_value *a, tn_value *b);
+
 tn_value *tn_emit_transpose(tn_expansion *expansion, tn_value *x, const int64_t *order, int rank);
 tn_value *tn_emit_concat(tn_expansion *expansion, int axis, tn_value *a, tn_value *b);
 
