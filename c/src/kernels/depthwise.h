@@ -8,22 +8,25 @@
 
 /* The outputs in a tile: as many as leave registers for a row of seven taps. */
 #define TN_DEPTHWISE_PIXELS 7
+#define TN_DEPTHWISE_ROWS 7
 
 typedef struct tn_depthwise {
     tn_window window; /* its first axis has size 1 */
     int64_t channels;
     const float *x;
-    const float *weights;  /* the channels of each tap in turn */
+    const float *weights;  /* for each vector of channels, its taps in turn; padded with zeros */
     const float *bias;     /* or null */
     const float *residual; /* laid out like y; or null */
     const float *zeros;    /* a pixel's worth */
     float *y;
     tn_activation activation;
+    bool is_uncached; /* x and y are so large that prefetching pays */
 } tn_depthwise;
 
 typedef struct tn_depthwise_kernels {
+    int64_t lanes;
     /* Computes output rows, counted through all the images. The scratch memory has
-     * TN_DEPTHWISE_PIXELS pointers per tap. */
+     * TN_DEPTHWISE_ROWS * TN_DEPTHWISE_PIXELS pointers per tap. */
     void (*rows)(const tn_depthwise *job, int64_t begin, int64_t end, const float **scratch);
 } tn_depthwise_kernels;
 

@@ -2,10 +2,13 @@
 #include "base/checked.h"
 #include "kernels/depthwise.h"
 #include "ops/conv_algorithms.h"
+#include "tensor/indexing.h"
 #include "tensor/relayout.h"
 
 /* Multiplications that are worth a task. */
 #define GRAIN (1 << 16)
+/* Input and output together that the last cache is expected to hold. */
+#define CACHED_FLOATS (1 << 21)
 
 typedef struct depthwise_state {
     tn_depthwise job;
@@ -41,9 +44,25 @@ tn_status tn_conv_prepare_tap_major(tn_call *call, tn_packed_input *packed) {
     return tn_packed_input_prepare(call, (size_t)(w - call->inputs), &form, packed);
 }
 
+static void fill_vectors(void *destination, const void *call) {
+    const tn_tensor_desc w = tn_conv_filter(call);
+    const int64_t lanes = tn_select_depthwise_kernels()->lanes;
+    const int64_t taps = tn_desc_extent(&w, 2, w.rank);
+    for (int64_t tap = 0; tap < taps; tap++) {
+        const float *from = (const float *)w.data + tn_desc_offset(&w, 2, w.rank, tap);
+        for (int64_t first = 0; first < w.shape[0]; first += lanes) {
+            float *to = (float *)destination + first * taps + tap * lanes;
+            for (int64_t i = 0; i < lanes; i++) {
+                to[i] = first + i < w.shape[0] ? from[(first + i) * w.strides[0]] : 0;
+            }
+        }
+    }
+}
+
 /* A thread's pointers, on cache lines of their own. */
 static size_t scratch_pointers(const tn_depthwise *job) {
-    return (size_t)tn_round_up(TN_DEPTHWISE_PIXELS * job->window.kernel[1] * job->window.kernel[2],
+    return (size_t)tn_round_up(job->window.kernel[1] * job->window.kernel[2] * TN_DEPTHWISE_ROWS *
+                                   TN_DEPTHWISE_PIXELS,
                                16);
 }
 
@@ -56,11 +75,19 @@ tn_status tn_conv_depthwise_prepare(tn_call *call) {
     job->window = tn_conv_window(call);
     job->channels = call->inputs[1].shape[0];
     job->activation = ((const tn_conv_params *)call->params)->activation;
+    job->is_uncached =
+        tn_desc_count(&call->inputs[0]) + tn_desc_count(&call->outputs[0]) > CACHED_FLOATS;
     tn_conv_require_layouts(call);
     tn_desc_set_channels_last(&call->inputs[0]);
     call->workspace_size = call->threads->count * scratch_pointers(job) * sizeof(float *);
     job->zeros = tn_region_allocate(call->region, (size_t)job->channels, sizeof(float));
-    return job->zeros ? tn_conv_prepare_tap_major(call, &state->weights) : TN_OUT_OF_MEMORY;
+    tn_packed_form form = {.format = "depthwise filter",
+                           .variant = tn_conv_filter_variant(call, 0),
+                           .floats =
+                               tn_round_up(job->channels, tn_select_depthwise_kernels()->lanes) *
+                               tn_window_volume(job->window.kernel),
+                           .fill = fill_vectors};
+    return job->zeros ? tn_packed_input_prepare(call, 1, &form, &state->weights) : TN_OUT_OF_MEMORY;
 }
 
 static void run_rows(void *argument, int64_t begin, int64_t end, size_t thread) {

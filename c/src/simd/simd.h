@@ -27,6 +27,10 @@
 /* For helpers whose callers pass a constant that must fold away. */
 #define TN_ALWAYS_INLINE static inline __attribute__((always_inline))
 
+/* Hides an integer's or a pointer's value from the compiler, which would otherwise work out every
+ * address in a loop ahead of time and keep them all on the stack. */
+#define TN_OPAQUE(variable) __asm__("" : "+r"(variable))
+
 #if defined(TN_SIMD_AVX512)
 #include "simd/avx512.h"
 #elif defined(TN_SIMD_AVX2)

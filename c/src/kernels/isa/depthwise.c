@@ -1,3 +1,5 @@
+/* The output is cut into strips a few pixels wide and a few rows high. Going down a strip finds
+ * most of each window in the L1 cache, while the next strip is fetched. */
 #include "kernels/depthwise.h"
 
 #include "base/checked.h"
@@ -5,26 +7,38 @@
 
 #define PIXELS TN_DEPTHWISE_PIXELS
 #define MAX_SHARED_WIDTH 7
+#define LINE_BYTES 64
+/* What a strip reads at a time, in floats. */
+#define WORKING_SET 4096
 
-/* A few neighbours in one output row. */
+/* One output row of a strip. */
 typedef struct tile {
-    const float *const *pixels; /* what they read, `span` for each row of the window */
-    int64_t span;
-    int64_t rows;
-    const float *weights; /* of the first of those rows */
+    const float *const *pixels; /* what it reads, `span` for each row of the window */
+    int64_t rows;               /* of the window, that are not padding */
+    int64_t first_tap;
     int64_t y_offset;
-    int64_t count;
+    /* The same row of the next strip, and the last input row that it reads. Never read. */
+    uintptr_t next_y;
+    uintptr_t next_x;
 } tile;
+
+typedef struct strip {
+    tile tiles[TN_DEPTHWISE_ROWS];
+    int64_t height;
+    int64_t count; /* pixels in each row */
+    int64_t span;
+    int64_t chunk; /* channels that go down the strip together */
+    bool prefetches;
+} strip;
 
 /* With a constant width and stride, each input vector is loaded once for all the windows over it.
  */
 TN_ALWAYS_INLINE void add_shared_row(tn_vf *sums, const float *const *pixels, const float *weights,
-                                     int64_t channels, int64_t channel, int64_t lanes, int width,
-                                     int stride) {
+                                     int64_t channel, int64_t lanes, int width, int stride) {
     tn_vf taps[MAX_SHARED_WIDTH];
 #pragma GCC unroll 7
-    for (int tap = 0; tap < width; tap++) {
-        taps[tap] = tn_vf_load_lanes(weights + tap * channels, lanes);
+    for (int64_t tap = 0; tap < width; tap++) {
+        taps[tap] = tn_vf_load(weights + tap * TN_LANES);
     }
 #pragma GCC unroll 20
     for (int column = 0; column < (PIXELS - 1) * stride + width; column++) {
@@ -40,9 +54,9 @@ TN_ALWAYS_INLINE void add_shared_row(tn_vf *sums, const float *const *pixels, co
 }
 
 TN_ALWAYS_INLINE void add_row(tn_vf *sums, const float *const *pixels, const float *weights,
-                              int64_t channels, int64_t channel, int64_t lanes, int64_t width) {
+                              int64_t channel, int64_t lanes, int64_t width) {
     for (int64_t tap = 0; tap < width; tap++) {
-        tn_vf weight = tn_vf_load_lanes(weights + tap * channels, lanes);
+        tn_vf weight = tn_vf_load(weights + tap * TN_LANES);
 #pragma GCC unroll 7
         for (int pixel = 0; pixel < PIXELS; pixel++) {
             tn_vf x = tn_vf_load_lanes(pixels[pixel * width + tap] + channel, lanes);
@@ -51,32 +65,25 @@ TN_ALWAYS_INLINE void add_row(tn_vf *sums, const float *const *pixels, const flo
     }
 }
 
-/* A width of 0 stands for any, with no sharing. */
-TN_ALWAYS_INLINE void one_vector(const tn_depthwise *job, tile t, int64_t channel, int64_t lanes,
-                                 int width, int stride) {
+/* One vector of channels' share of a run of pixels. */
+TN_ALWAYS_INLINE void prefetch_share(uintptr_t run, int64_t channel, int pixels) {
+    run += (uintptr_t)channel * sizeof(float) * (uintptr_t)pixels;
+#pragma GCC unroll 14
+    for (uintptr_t at = 0; at < sizeof(tn_vf) * (uintptr_t)pixels; at += LINE_BYTES) {
+        __builtin_prefetch((const void *)(run + at), 0, 2);
+    }
+}
+
+TN_ALWAYS_INLINE void finish(const tn_depthwise *job, tn_vf *sums, int64_t first, int64_t count,
+                             int64_t lanes) {
     const int64_t channels = job->channels;
-    tn_vf sums[PIXELS];
-    tn_vf bias = job->bias ? tn_vf_load_lanes(job->bias + channel, lanes) : tn_vf_zero();
-#pragma GCC unroll 7
-    for (int pixel = 0; pixel < PIXELS; pixel++) {
-        sums[pixel] = bias;
-    }
-    for (int64_t row = 0; row < t.rows; row++) {
-        const float *weights = t.weights + row * job->window.kernel[2] * channels + channel;
-        if (width) {
-            add_shared_row(sums, t.pixels + row * t.span, weights, channels, channel, lanes, width,
-                           stride);
-        } else {
-            add_row(sums, t.pixels + row * t.span, weights, channels, channel, lanes,
-                    job->window.kernel[2]);
-        }
-    }
-    const int64_t first = t.y_offset + channel;
     if (job->residual) {
+        const float *residual = job->residual + first;
 #pragma GCC unroll 7
         for (int pixel = 0; pixel < PIXELS; pixel++) {
-            const float *residual = job->residual + first + tn_min(pixel, t.count - 1) * channels;
+            TN_OPAQUE(residual);
             sums[pixel] = tn_vf_add(sums[pixel], tn_vf_load_lanes(residual, lanes));
+            residual += pixel + 1 < count ? channels : 0;
         }
     }
     if (job->activation.kind == TN_ACTIVATION_CLIP) {
@@ -85,52 +92,103 @@ TN_ALWAYS_INLINE void one_vector(const tn_depthwise *job, tile t, int64_t channe
             sums[pixel] = tn_vf_clamp(sums[pixel], job->activation.alpha, job->activation.beta);
         }
     }
+    float *y = job->y + first;
 #pragma GCC unroll 7
-    for (int pixel = 0; pixel < PIXELS; pixel++) {
-        if (__builtin_expect(pixel < t.count, 1)) {
-            tn_vf_store_partial(job->y + first + pixel * channels, sums[pixel], lanes);
+    for (int pixel = 0; pixel < PIXELS; pixel++, y += channels) {
+        if (__builtin_expect(pixel >= count, 0)) {
+            break;
+        }
+        TN_OPAQUE(y);
+        tn_vf_store_partial(y, sums[pixel], lanes);
+    }
+}
+
+/* A width of 0 stands for any, with no sharing. */
+TN_ALWAYS_INLINE void one_vector(const tn_depthwise *job, const strip *s, const tile *t,
+                                 int64_t channel, int64_t lanes, int width, int stride) {
+    const tn_window *window = &job->window;
+    if (width && s->prefetches) {
+        prefetch_share(t->next_y, channel, PIXELS);
+        prefetch_share(t->next_x, channel, PIXELS * stride);
+        if (stride > 1) {
+            prefetch_share(t->next_x -
+                               (uintptr_t)(window->input[2] * job->channels) * sizeof(float),
+                           channel, PIXELS * stride);
         }
     }
+    tn_vf sums[PIXELS];
+    tn_vf bias = job->bias ? tn_vf_load_lanes(job->bias + channel, lanes) : tn_vf_zero();
+#pragma GCC unroll 7
+    for (int pixel = 0; pixel < PIXELS; pixel++) {
+        sums[pixel] = bias;
+    }
+    const int64_t taps = width ? width : window->kernel[2];
+    const float *weights =
+        job->weights + channel * window->kernel[1] * taps + t->first_tap * TN_LANES;
+    const float *const *pixels = t->pixels;
+    for (int64_t row = t->rows; row > 0; row--, pixels += s->span, weights += taps * TN_LANES) {
+        if (width) {
+            add_shared_row(sums, pixels, weights, channel, lanes, width, stride);
+        } else {
+            add_row(sums, pixels, weights, channel, lanes, taps);
+        }
+    }
+    finish(job, sums, t->y_offset + channel, s->count, lanes);
 }
 
-TN_ALWAYS_INLINE void all_channels(const tn_depthwise *given, tile t, int width, int stride) {
-    const tn_depthwise job = *given; /* which the stores then cannot change */
-    int64_t channel = 0;
-    for (; channel + TN_LANES <= job.channels; channel += TN_LANES) {
-        one_vector(&job, t, channel, TN_LANES, width, stride);
+TN_ALWAYS_INLINE void whole_strip(const tn_depthwise *job, const strip *s, int width, int stride) {
+    const int64_t whole = job->channels - job->channels % TN_LANES;
+    const tile *const last = s->tiles + s->height;
+    for (int64_t first = 0; first < whole; first += s->chunk) {
+        const int64_t end = tn_min(whole, first + s->chunk);
+        for (const tile *t = s->tiles; t < last; t++) {
+            for (int64_t channel = first; channel < end; channel += TN_LANES) {
+                TN_OPAQUE(channel);
+                one_vector(job, s, t, channel, TN_LANES, width, stride);
+            }
+        }
     }
-    if (channel < job.channels) {
-        one_vector(&job, t, channel, (job.channels - channel) % TN_LANES, width, stride);
+    for (const tile *t = s->tiles; whole < job->channels && t < last; t++) {
+        one_vector(job, s, t, whole, job->channels % TN_LANES, width, stride);
     }
 }
 
-typedef void (*tile_function)(const tn_depthwise *job, const tile *t);
+typedef void (*strip_function)(const tn_depthwise *job, const strip *s);
 
-#define DEFINE_TILE(width, stride)                                                                 \
-    static void tile_##width##_##stride(const tn_depthwise *job, const tile *t) {                  \
-        all_channels(job, *t, width, stride);                                                      \
+#define DEFINE_STRIP(width, stride)                                                                \
+    static void strip_##width##_##stride(const tn_depthwise *job, const strip *s) {                \
+        whole_strip(job, s, width, stride);                                                        \
     }
 
-DEFINE_TILE(0, 0)
-DEFINE_TILE(3, 1)
-DEFINE_TILE(3, 2)
-DEFINE_TILE(5, 1)
-DEFINE_TILE(5, 2)
-DEFINE_TILE(7, 1)
+DEFINE_STRIP(0, 0)
+DEFINE_STRIP(3, 1)
+DEFINE_STRIP(3, 2)
+DEFINE_STRIP(5, 1)
+DEFINE_STRIP(5, 2)
+DEFINE_STRIP(7, 1)
 
-static tile_function shared_tile(const tn_window *window) {
-    static const tile_function functions[MAX_SHARED_WIDTH + 1][3] = {
-        [3] = {NULL, tile_3_1, tile_3_2}, [5] = {NULL, tile_5_1, tile_5_2}, [7] = {NULL, tile_7_1}};
+static strip_function shared_strip(const tn_window *window) {
+    static const strip_function functions[MAX_SHARED_WIDTH + 1][3] = {
+        [3] = {NULL, strip_3_1, strip_3_2},
+        [5] = {NULL, strip_5_1, strip_5_2},
+        [7] = {NULL, strip_7_1}};
     bool listed = window->dilations[2] == 1 && window->kernel[2] <= MAX_SHARED_WIDTH &&
                   window->strides[2] <= 2;
     return listed ? functions[window->kernel[2]][window->strides[2]] : NULL;
 }
 
-/* Lists the pixels of one input row that a tile reads, with `zeros` for the padding. */
+/* Lists the pixels of one input row that a strip reads, with `zeros` for the padding. */
 static void list_pixels(const tn_depthwise *job, const float *row, int64_t left, bool shared,
                         int64_t span, const float **pixels) {
     const tn_window *window = &job->window;
     const int64_t width = window->kernel[2];
+    if (shared && left >= 0 && left + span <= window->input[2]) {
+        const int64_t channels = job->channels;
+        for (int64_t i = 0; i < span; i++) {
+            pixels[i] = row + (left + i) * channels;
+        }
+        return;
+    }
     for (int64_t i = 0; i < span; i++) {
         int64_t column =
             left + (shared ? i : i / width * window->strides[2] + i % width * window->dilations[2]);
@@ -139,42 +197,80 @@ static void list_pixels(const tn_depthwise *job, const float *row, int64_t left,
     }
 }
 
-static void one_row(const tn_depthwise *job, int64_t index, const float **pixels) {
+static uintptr_t address_of(const float *tensor, int64_t offset) {
+    return (uintptr_t)tensor + (uintptr_t)offset * sizeof(float);
+}
+
+/* Sets up the tiles of a strip, whose first output row is `row` of `image`. */
+static void lay_out(const tn_depthwise *job, int64_t image, int64_t row, int64_t column,
+                    bool shared, const float **pixels, strip *s) {
     const tn_window *window = &job->window;
-    const int64_t width = window->output[2];
+    const int64_t *input = window->input;
     const int64_t dilation = window->dilations[1];
-    int64_t image = index / window->output[1];
-    int64_t top = index % window->output[1] * window->strides[1] - window->pads_begin[1];
-    int64_t first = tn_min(tn_ceil_div(tn_max(0, -top), dilation), window->kernel[1]);
-    int64_t end =
-        tn_min(tn_ceil_div(tn_max(0, window->input[1] - top), dilation), window->kernel[1]);
-    tile_function shared = shared_tile(window);
-    tile t = {.pixels = pixels,
-              .span = shared ? (PIXELS - 1) * window->strides[2] + window->kernel[2]
-                             : PIXELS * window->kernel[2],
-              .rows = end - first,
-              .weights = job->weights + first * window->kernel[2] * job->channels};
-    for (int64_t column = 0; column < width; column += PIXELS) {
-        for (int64_t row = 0; row < t.rows; row++) {
-            int64_t at = image * window->input[1] + top + (first + row) * dilation;
-            list_pixels(job, job->x + at * window->input[2] * job->channels,
-                        column * window->strides[2] - window->pads_begin[2], shared, t.span,
-                        pixels + row * t.span);
+    const int64_t left = column * window->strides[2] - window->pads_begin[2];
+    const bool wraps = column + PIXELS >= window->output[2];
+    int64_t listed = -1; /* the last input row in the list */
+    for (int64_t i = 0; i < s->height; i++) {
+        const int64_t top = (row + i) * window->strides[1] - window->pads_begin[1];
+        int64_t first = 0;
+        int64_t end = window->kernel[1];
+        const int64_t bottom = top + (end - 1) * dilation;
+        if (top < 0 || bottom >= input[1]) {
+            first = tn_min(tn_ceil_div(tn_max(0, -top), dilation), end);
+            end = tn_min(tn_ceil_div(tn_max(0, input[1] - top), dilation), end);
         }
-        t.y_offset = (index * width + column) * job->channels;
-        t.count = tn_min(PIXELS, width - column);
-        (shared ? shared : tile_0_0)(job, &t);
-        if (tn_activation_is_costly(job->activation)) {
-            float *y = job->y + t.y_offset;
-            tn_activate_rows(job->activation, y, y, 1, t.count * job->channels, 0);
+        for (int64_t at = top + first * dilation; at < top + end * dilation; at += dilation) {
+            if (at > listed || dilation > 1) {
+                list_pixels(job, job->x + (image * input[1] + at) * input[2] * job->channels, left,
+                            shared, s->span, pixels);
+                pixels += s->span;
+                listed = at;
+            }
+        }
+        const int64_t pixel = (image * window->output[1] + row + i) * window->output[2] + column;
+        tile *t = &s->tiles[i];
+        *t = (tile){pixels - (end - first) * s->span,
+                    end - first,
+                    first * window->kernel[2],
+                    pixel * job->channels,
+                    0,
+                    0};
+        if (s->prefetches) {
+            const int64_t down = wraps ? s->height : 0;
+            const int64_t next = wraps ? 0 : column + PIXELS;
+            t->next_y = address_of(job->y, (pixel - column + down * window->output[2] + next) *
+                                               job->channels);
+            t->next_x = address_of(
+                job->x, ((image * input[1] + bottom + down * window->strides[1]) * input[2] +
+                         next * window->strides[2]) *
+                            job->channels);
         }
     }
 }
 
 static void rows(const tn_depthwise *job, int64_t begin, int64_t end, const float **scratch) {
-    for (int64_t index = begin; index < end; index++) {
-        one_row(job, index, scratch);
+    const tn_window *window = &job->window;
+    const strip_function shared = shared_strip(window);
+    strip s;
+    s.span =
+        shared ? (PIXELS - 1) * window->strides[2] + window->kernel[2] : PIXELS * window->kernel[2];
+    s.chunk = tn_round_up(tn_ceil_div(WORKING_SET, s.span * window->kernel[1]), 16);
+    s.prefetches =
+        job->is_uncached && shared && window->strides[1] <= 2 && window->dilations[1] == 1;
+    for (int64_t index = begin; index < end; index += s.height) {
+        const int64_t row = index % window->output[1];
+        s.height = tn_min(tn_min(TN_DEPTHWISE_ROWS, end - index), window->output[1] - row);
+        for (int64_t column = 0; column < window->output[2]; column += PIXELS) {
+            s.count = tn_min(PIXELS, window->output[2] - column);
+            lay_out(job, index / window->output[1], row, column, shared, scratch, &s);
+            (shared ? shared : strip_0_0)(job, &s);
+            if (tn_activation_is_costly(job->activation)) {
+                float *y = job->y + s.tiles[0].y_offset;
+                tn_activate_rows(job->activation, y, y, s.height, s.count * job->channels,
+                                 window->output[2] * job->channels);
+            }
+        }
     }
 }
 
-const tn_depthwise_kernels TN_ISA_KERNELS(depthwise) = {rows};
+const tn_depthwise_kernels TN_ISA_KERNELS(depthwise) = {TN_LANES, rows};

@@ -12,11 +12,6 @@
 #define PANEL_WIDTH ((int64_t)VECTORS * TN_LANES)
 #define LINE_FLOATS 16
 
-/* Hides a variable's value from the compiler. It would otherwise work out every address of every
- * loop ahead of time and keep them on the stack, which costs a shallow panel a third of its time.
- */
-#define OPAQUE(variable) __asm__("" : "+r"(variable))
-
 /* Which of a tile's registers are in use. All but `last_lanes` are constants. */
 typedef struct extent {
     int rows;
@@ -62,7 +57,7 @@ TN_ALWAYS_INLINE void finish(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTO
         const float *addend = tile->addend + column;
 #pragma GCC unroll 6
         for (int r = 0; r < e.rows; r++, addend += stride) {
-            OPAQUE(addend);
+            TN_OPAQUE(addend);
 #pragma GCC unroll 4
             for (int v = 0; v < e.vectors; v++) {
                 sums[r][v] = tn_vf_add(sums[r][v], load_column(addend, v, e));
@@ -81,7 +76,7 @@ TN_ALWAYS_INLINE void finish(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTO
     float *c = tile->c + column;
 #pragma GCC unroll 6
     for (int r = 0; r < e.rows; r++, c += stride) {
-        OPAQUE(c);
+        TN_OPAQUE(c);
 #pragma GCC unroll 4
         for (int64_t v = 0; v < e.vectors; v++) {
             if (e.partial && v == e.vectors - 1) {
@@ -96,7 +91,7 @@ TN_ALWAYS_INLINE void finish(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTO
 TN_ALWAYS_INLINE void prefetch_result(const float *row, int64_t stride, extent e) {
 #pragma GCC unroll 6
     for (int r = 0; r < e.rows; r++, row += stride) {
-        OPAQUE(row);
+        TN_OPAQUE(row);
 #pragma GCC unroll 4
         for (int i = 0; i < e.vectors * TN_LANES; i += LINE_FLOATS) {
             __builtin_prefetch(row + i);
@@ -151,9 +146,9 @@ TN_ALWAYS_INLINE void accumulate_run(const tn_tile *tile, tn_vf sums[TN_TILE_ROW
         at->ahead += 2 * step;
         at->b += 2 * width;
         k += 2;
-        OPAQUE(k);
-        OPAQUE(at->b);
-        OPAQUE(at->ahead);
+        TN_OPAQUE(k);
+        TN_OPAQUE(at->b);
+        TN_OPAQUE(at->ahead);
     }
     if (k == last) {
         accumulate(sums, a, k, at->b, e);
@@ -171,7 +166,7 @@ TN_ALWAYS_INLINE void multiply_rows(const tn_tile *restrict tile, int rows) {
     column = MULTIPLY_FEW_ROWS(tile, rows);
 #endif
     for (; column + PANEL_WIDTH <= tile->columns; column += PANEL_WIDTH) {
-        OPAQUE(column);
+        TN_OPAQUE(column);
         multiply_panel(tile, column, (extent){rows, VECTORS, TN_LANES, false});
     }
     int64_t rest = tile->columns - column;
