@@ -24,6 +24,10 @@ typedef struct tn_normalize_kernels {
      * line. */
     void (*affine)(float *y, const float *x, tn_line_block lines, const float *mean,
                    const float *scale, const float *bias);
+
+    /* Stores each line's mean, and the sum of its squared deviations from that. Columns are summed
+     * in plain order, so they should be short. */
+    void (*measure)(float *means, float *squares, const float *x, tn_line_block lines);
 } tn_normalize_kernels;
 
 TN_DECLARE_KERNELS(normalize)

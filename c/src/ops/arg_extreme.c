@@ -1,10 +1,8 @@
 /* ArgMax and ArgMin. */
-#include "kernels/wide.h"
+#include "kernels/ranking.h"
 #include "ops/lines.h"
 #include "ops/reduce.h"
 #include "tensor/indexing.h"
-
-#include <math.h>
 
 static tn_status parse(const tn_node *node, void *params) {
     *(tn_arg_params *)params = (tn_arg_params){
@@ -64,17 +62,8 @@ static tn_status vector_run(const tn_call *call) {
 
 /* A number that is larger the better an element is. */
 static uint64_t merit(const tn_block *block, int64_t i, tn_dtype wide, bool smallest) {
-    const uint64_t sign = UINT64_C(1) << 63;
-    uint64_t order = (uint64_t)block->integers[i];
-    if (wide == TN_F64) {
-        if (isnan(block->doubles[i])) {
-            return UINT64_MAX;
-        }
-        order = order & sign ? -order : order | sign;
-    } else if (wide == TN_I64) {
-        order ^= sign;
-    }
-    return smallest ? ~order : order;
+    uint64_t order = tn_order_key(block, i, wide);
+    return smallest && !(wide == TN_F64 && order == UINT64_MAX) ? ~order : order;
 }
 
 static int64_t locate_wide(const tn_call *call, int64_t offset, tn_line_block line) {

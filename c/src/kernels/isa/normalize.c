@@ -188,4 +188,50 @@ static void affine(float *y, const float *x, tn_line_block lines, const float *m
     }
 }
 
-const tn_normalize_kernels TN_ISA_KERNELS(normalize) = {softmax, layer, affine};
+/* Measures `vectors` vectors of `lanes` columns each. */
+TN_ALWAYS_INLINE void measure_columns(int64_t vectors, int64_t lanes, float *means, float *squares,
+                                      const float *x, tn_line_block lines) {
+    tn_vf centers[4] = {tn_vf_zero(), tn_vf_zero(), tn_vf_zero(), tn_vf_zero()};
+    tn_vf sums[4] = {tn_vf_zero(), tn_vf_zero(), tn_vf_zero(), tn_vf_zero()};
+    for (int64_t i = 0; i < lines.length * lines.stride; i += lines.stride) {
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < vectors; j++) {
+            centers[j] = tn_vf_add(centers[j], tn_vf_load_lanes(x + i + j * TN_LANES, lanes));
+        }
+    }
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < vectors; j++) {
+        centers[j] = tn_vf_div(centers[j], tn_vf_splat((float)lines.length));
+    }
+    for (int64_t i = 0; i < lines.length * lines.stride; i += lines.stride) {
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < vectors; j++) {
+            tn_vf v = tn_vf_sub(tn_vf_load_lanes(x + i + j * TN_LANES, lanes), centers[j]);
+            sums[j] = tn_vf_fma(v, v, sums[j]);
+        }
+    }
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < vectors; j++) {
+        tn_vf_store_partial(means + j * TN_LANES, centers[j], lanes);
+        tn_vf_store_partial(squares + j * TN_LANES, sums[j], lanes);
+    }
+}
+
+static void measure(float *means, float *squares, const float *x, tn_line_block lines) {
+    if (lines.stride == 1) {
+        for (int64_t i = 0; i < lines.count; i++, x += lines.length) {
+            means[i] = centered_sum(false, x, lines.length, 0.0F) / (float)lines.length;
+            squares[i] = centered_sum(true, x, lines.length, means[i]);
+        }
+        return;
+    }
+    int64_t i = 0;
+    for (; i + 4 * (int64_t)TN_LANES <= lines.count; i += 4 * (int64_t)TN_LANES) {
+        measure_columns(4, TN_LANES, means + i, squares + i, x + i, lines);
+    }
+    for (; i < lines.count; i += TN_LANES) {
+        measure_columns(1, tn_min(TN_LANES, lines.count - i), means + i, squares + i, x + i, lines);
+    }
+}
+
+const tn_normalize_kernels TN_ISA_KERNELS(normalize) = {softmax, layer, affine, measure};
