@@ -111,6 +111,9 @@ void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a
     const int64_t step = a_rows->strides[axis];
     const float *next = NULL;
     int64_t left = 0;
+    /* A window's last segment is the one that no earlier row has read. */
+    const uintptr_t lead =
+        tile.next_a_step ? (uintptr_t)tile.segment_offsets[tile.segments - 1] * sizeof(float) : 0;
     float *c = tile.c;
     const float *addend = tile.addend;
     for (int64_t i = 0, row = 0; i < tiles; i++) {
@@ -123,6 +126,7 @@ void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a
             }
             tile.a[r] = next;
         }
+        tile.next_a = (uintptr_t)next + lead;
         tile.c = c + row * tile.c_stride;
         tile.addend = addend ? addend + row * tile.c_stride : NULL;
         plan->multiply[count - 1](&tile);

@@ -16,6 +16,7 @@ typedef struct float_blocking {
     /* A pass along the depth is several whole segments, or a piece of one. */
     int64_t pass_segments;
     int64_t pass_depth;
+    bool prefetches_a;
 } float_blocking;
 
 static void run_task(void *argument, size_t index, size_t thread) {
@@ -26,6 +27,7 @@ static void run_task(void *argument, size_t index, size_t thread) {
     tn_product_task task = tn_blocking_task(&job->plan, index);
     tn_tile *tile = &task.tile;
     const float *a = p->a + tn_index_map_offset(&p->a_batch, task.item);
+    tile->next_a_step = job->prefetches_a ? 64 : 0;
     int64_t segment = 0;
     int64_t k = 0;
     for (bool last = false; !last;) {
@@ -64,6 +66,9 @@ void tn_product_run(const tn_threads *threads, const tn_product *p) {
                                    .b_rows = p->segments * p->depth},
                           .pass_segments = tn_min(p->segments, tn_max(1, MAX_DEPTH / depth)),
                           .pass_depth = tn_ceil_div(depth, tn_ceil_div(depth, MAX_DEPTH))};
+    /* The tile fetches along memory, so the rows that come next must lie there with no gaps. */
+    job.prefetches_a = job.pass_depth == p->depth && p->segments > 0 && p->a_rows.rank > 0 &&
+                       p->depth > 1 && p->a_rows.strides[p->a_rows.rank - 1] <= p->depth;
     /* A few rows use each weight once, so b need not stay in any cache. */
     tn_blocking_cut(&job.plan, threads,
                     p->rows <= TN_FEW_ROWS ? 1 : job.pass_segments * job.pass_depth,

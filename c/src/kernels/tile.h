@@ -35,6 +35,10 @@ typedef struct tn_tile {
      * on by `prefetch_step` bytes per row of b. It is never read, and need not be valid. */
     uintptr_t prefetch;
     uintptr_t prefetch_step;
+    /* Likewise for the rows of a that come next, but per two rows of b, and in the float tile
+     * alone. */
+    uintptr_t next_a;
+    uintptr_t next_a_step;
 } tn_tile;
 
 /* Rows of a matrix that go into a packed one, times `scale`. */

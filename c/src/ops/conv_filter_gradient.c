@@ -35,6 +35,7 @@ typedef struct gradient_state {
     int64_t first_row;    /* which those offsets count from */
     int64_t slices;
     int64_t slice_columns;
+    int64_t staged_pixel; /* if not 0, each chunk of x is copied with its pixels this far apart */
     size_t buffers_offset;
     const float *x; /* during a run */
 } gradient_state;
@@ -61,7 +62,9 @@ static tn_status prepare_products(tn_call *call, gradient_state *state) {
     state->slice_columns =
         tn_round_up(tn_ceil_div(columns, slices), tn_select_tile_kernels()->panel_width);
     state->slices = tn_ceil_div(columns, state->slice_columns);
-    state->buffers_offset = tn_reserve_floats(call, threads * CHUNK * state->slice_columns);
+    state->staged_pixel = gap && taps == 1 && !state->source.copied ? filter[1] + gap : 0;
+    state->buffers_offset =
+        tn_reserve_floats(call, threads * CHUNK * (state->slice_columns + state->staged_pixel));
     return TN_OK;
 }
 
@@ -172,12 +175,14 @@ static void sum_products(void *argument, size_t task, size_t thread) {
     int64_t filters = dw->shape[0];
     int64_t column = group * (filters / groups) + within;
     float *packed = tn_workspace_floats(call, state->buffers_offset) +
-                    (int64_t)thread * CHUNK * state->slice_columns;
+                    (int64_t)thread * CHUNK * (state->slice_columns + state->staged_pixel);
+    float *staged = packed + CHUNK * state->slice_columns;
+    const float *x = state->x + state->first_row + group * dw->shape[1];
     int64_t offsets[CHUNK];
     tn_product product = {.batch = 1,
                           .rows = tn_desc_extent(dw, 1, dw->rank),
                           .columns = tn_min(state->slice_columns, filters / groups - within),
-                          .a = state->x + state->first_row + group * dw->shape[1],
+                          .a = state->staged_pixel ? staged : x,
                           .a_rows = state->rows,
                           .depth = 1,
                           .segment_offsets = offsets,
@@ -190,6 +195,11 @@ static void sum_products(void *argument, size_t task, size_t thread) {
          pixel += product.segments) {
         product.segments = tn_ceil_div(end - pixel, tn_ceil_div(end - pixel, CHUNK));
         locate_windows(&state->windows, pixel, product.segments, offsets);
+        for (int64_t i = 0; state->staged_pixel && i < product.segments; i++) {
+            memcpy(staged + i * state->staged_pixel, x + offsets[i],
+                   (size_t)dw->shape[1] * sizeof(float));
+            offsets[i] = i * state->staged_pixel;
+        }
         const float *dy = (const float *)call->inputs[1].data + pixel * filters + column;
         tn_select_tile_kernels()->pack(
             packed, product.segments, 0,

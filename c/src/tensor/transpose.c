@@ -84,6 +84,29 @@ SPECIALIZED void move_element(const tn_transpose_block *block, int64_t row, int6
            block->source + column * block->source_pitch + row * size, (size_t)size);
 }
 
+/* Three planes of a colour image become adjacent pixels. Gives the number of rows done. */
+SPECIALIZED int64_t weave_three(const tn_transpose_block *block) {
+    if (block->columns != 3 || block->destination_pitch != 12) {
+        return 0;
+    }
+    int64_t row = 0;
+    for (; row + 4 <= block->rows; row += 4) {
+        u8x16 planes[3];
+        for (int i = 0; i < 3; i++) {
+            memcpy(&planes[i], block->source + i * block->source_pitch + row * 4, VECTOR_BYTES);
+        }
+        u8x16 rg = SHUFFLE(u32x4, planes[0], planes[1], 0, 2, 4, 6);
+        u8x16 gb = SHUFFLE(u32x4, planes[1], planes[2], 1, 3, 5, 7);
+        u8x16 br = SHUFFLE(u32x4, planes[2], planes[0], 0, 2, 5, 7);
+        u8x16 pixels[3] = {SHUFFLE(u32x4, rg, br, 0, 2, 4, 6), SHUFFLE(u32x4, gb, rg, 0, 2, 5, 7),
+                           SHUFFLE(u32x4, br, gb, 1, 3, 5, 7)};
+        for (int64_t i = 0; i < 3; i++) {
+            memcpy(block->destination + row * 12 + i * VECTOR_BYTES, &pixels[i], VECTOR_BYTES);
+        }
+    }
+    return row;
+}
+
 SPECIALIZED void transpose_sized(const tn_transpose_block block, int size) {
     const int64_t side = VECTOR_BYTES / size;
     const int64_t tiled_rows = block.rows - block.rows % side;
@@ -93,9 +116,10 @@ SPECIALIZED void transpose_sized(const tn_transpose_block block, int size) {
             transpose_tile(&block, row, column, size);
         }
     }
+    const int64_t woven_rows = size == 4 ? weave_three(&block) : 0;
     /* Each edge is walked along its long side. */
     for (int64_t column = tiled_columns; column < block.columns; column++) {
-        for (int64_t row = 0; row < tiled_rows; row++) {
+        for (int64_t row = woven_rows; row < tiled_rows; row++) {
             move_element(&block, row, column, size);
         }
     }

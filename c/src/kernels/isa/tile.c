@@ -8,6 +8,7 @@ TN_ALWAYS_INLINE tn_vf multiply_add(tn_vf a, tn_vf b, tn_vf sum) {
 TN_ALWAYS_INLINE void multiply_panel(const tn_tile *tile, int64_t column, extent e) {
     tn_vf sums[TN_TILE_ROWS][VECTORS];
     cursor at = begin(tile, sums, column, e);
+    at.prefetches_a = true;
     if (tile->depth == 1) {
 #pragma GCC unroll 2
         for (int64_t segment = 0; segment < tile->segments; segment++) {

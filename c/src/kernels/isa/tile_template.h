@@ -103,6 +103,8 @@ TN_ALWAYS_INLINE void prefetch_result(const float *row, int64_t stride, extent e
 typedef struct cursor {
     const float *b;
     uintptr_t ahead;
+    bool prefetches_a; /* a constant */
+    uintptr_t a_ahead;
 } cursor;
 
 /* Starts the sums at the bias. */
@@ -121,7 +123,8 @@ TN_ALWAYS_INLINE cursor begin(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECT
         prefetch_result(tile->addend + column, tile->c_stride, e);
     }
     return (cursor){tile->b + column * tile->b_rows + tile->b_first_row * e.vectors * TN_LANES,
-                    tile->prefetch + (uintptr_t)(column * tile->b_rows) * sizeof(float)};
+                    tile->prefetch + (uintptr_t)(column * tile->b_rows) * sizeof(float), false,
+                    tile->next_a};
 }
 
 /* Adds the products of `depth` elements of each row of a, from `offset` on. */
@@ -139,6 +142,11 @@ TN_ALWAYS_INLINE void accumulate_run(const tn_tile *tile, tn_vf sums[TN_TILE_ROW
     while (k < last) {
         __builtin_prefetch((const void *)at->ahead, 0, 2);
         accumulate(sums, a, k, at->b, e);
+        if (at->prefetches_a) {
+            __builtin_prefetch((const void *)at->a_ahead, 0, 2);
+            at->a_ahead += tile->next_a_step;
+            TN_OPAQUE(at->a_ahead);
+        }
         if (PANEL_WIDTH > LINE_FLOATS) {
             __builtin_prefetch((const void *)(at->ahead + step), 0, 2);
         }
