@@ -1,0 +1,11 @@
+"""The zoo's small models that need no export. bench/zoo.py runs them all."""
+
+import pytest
+
+import zoo
+from zoo_tasks import TASKS
+
+
+@pytest.mark.parametrize("name", ["minilm-optimized", "minilm-f16", "whisper", "magika"])
+def test_matches_onnx_runtime(name):
+    assert zoo.perform(TASKS[name], threads=1).faults == []
