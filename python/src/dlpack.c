@@ -4,6 +4,8 @@
  * an import's deleter take the GIL itself. */
 #include "extension.h"
 
+#include "exchange_api.h"
+
 #define VERSIONED "dltensor_versioned"
 #define LEGACY "dltensor"
 
@@ -65,7 +67,7 @@ tn_tensor *tn_py_import_dlpack(PyObject *producer) {
     return tensor;
 }
 
-static void delete_export(void *managed, bool versioned) {
+static void delete_managed(void *managed, bool versioned) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     if (versioned) {
@@ -76,10 +78,46 @@ static void delete_export(void *managed, bool versioned) {
     PyErr_Restore(type, value, traceback);
 }
 
+/* Null, with no exception, unless the object's type has a table of the version that Tenon knows. */
+static const tn_dl_exchange_api *find_exchange_api(PyObject *producer) {
+    PyObject *capsule =
+        PyObject_GetAttrString((PyObject *)Py_TYPE(producer), "__dlpack_c_exchange_api__");
+    const tn_dl_exchange_header *header =
+        capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
+    PyErr_Clear();
+    Py_XDECREF(capsule); /* a table lives as long as the process */
+    while (header && header->version.major != TN_DLPACK_MAJOR_VERSION) {
+        header = header->prev_api;
+    }
+    return (const tn_dl_exchange_api *)header;
+}
+
+tn_tensor *tn_py_borrow_dlpack(PyObject *producer) {
+    const tn_dl_exchange_api *api = find_exchange_api(producer);
+    tn_dl_managed_tensor_versioned *managed = NULL;
+    if (!api || api->managed_tensor_from_py_object_no_sync(producer, &managed) != 0) {
+        /* __dlpack__ gives the better account of what cannot be exported. */
+        PyErr_Clear();
+        return tn_py_import_dlpack(producer);
+    }
+    tn_tensor *tensor = NULL;
+    tn_device device = managed->dl_tensor.device;
+    void *stream = NULL;
+    if (device.type == TN_DEVICE_CUDA &&
+        api->current_work_stream(device.type, device.index, &stream) != 0) {
+        if (managed->deleter) {
+            delete_managed(managed, true);
+        }
+        return NULL;
+    }
+    tn_py_check(tn_py_exchange_error, tn_tensor_from_dlpack(managed, stream, &tensor));
+    return tensor;
+}
+
 static void delete_if_unused(PyObject *capsule) {
     bool versioned = PyCapsule_IsValid(capsule, VERSIONED);
     if (versioned || PyCapsule_IsValid(capsule, LEGACY)) {
-        delete_export(PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule)), versioned);
+        delete_managed(PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule)), versioned);
     }
 }
 
@@ -98,7 +136,7 @@ static PyObject *make_capsule(const tn_tensor *tensor, bool versioned, bool copi
     void *managed = versioned ? (void *)current : (void *)legacy;
     PyObject *capsule = PyCapsule_New(managed, versioned ? VERSIONED : LEGACY, delete_if_unused);
     if (!capsule) {
-        delete_export(managed, versioned);
+        delete_managed(managed, versioned);
     }
     return capsule;
 }

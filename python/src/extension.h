@@ -87,6 +87,10 @@ bool tn_py_describe_buffer(const Py_buffer *view, const char *name, tn_tensor_de
 
 /* Takes over the memory of an object that has __dlpack__. */
 tn_tensor *tn_py_import_dlpack(PyObject *producer);
+
+/* The same, but quicker, for the length of one call: the tensor may have the producer's stream. */
+tn_tensor *tn_py_borrow_dlpack(PyObject *producer);
+
 PyObject *tn_py_export_dlpack(PyObject *self, PyObject *arguments, PyObject *keywords);
 
 /* model.c */

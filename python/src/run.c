@@ -36,7 +36,7 @@ static const tn_tensor_desc *borrow(PyObject *value, const char *name, loan *len
                      name, Py_TYPE(value));
         return NULL;
     }
-    lent->imported = tn_py_import_dlpack(value);
+    lent->imported = tn_py_borrow_dlpack(value);
     return lent->imported ? &lent->imported->desc : NULL;
 }
 

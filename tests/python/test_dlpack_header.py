@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-INCLUDE = Path(__file__).resolve().parents[2] / "c" / "include"
+ROOT = Path(__file__).resolve().parents[2]
+INCLUDE = ROOT / "c" / "include"
+EXCHANGE_API = ROOT / "python" / "src" / "exchange_api.h"
 REAL = str(distribution("torch").locate_file("torch/include/ATen/dlpack.h"))
 
 STRUCTS = {
@@ -18,6 +20,10 @@ STRUCTS = {
     ("DLManagedTensor", "tn_dl_managed_tensor"): "dl_tensor manager_ctx deleter",
     ("DLManagedTensorVersioned", "tn_dl_managed_tensor_versioned"): (
         "version manager_ctx deleter flags dl_tensor"
+    ),
+    ("DLPackExchangeAPIHeader", "tn_dl_exchange_header"): "version prev_api",
+    ("DLPackExchangeAPI", "tn_dl_exchange_api"): (
+        "header managed_tensor_from_py_object_no_sync current_work_stream"
     ),
 }
 CONSTANTS = [
@@ -42,7 +48,7 @@ def equalities():
 
 @pytest.mark.parametrize("headers", [(REAL, "tenon.h"), ("tenon.h", REAL)])
 def test_layouts_match_in_either_order(headers):
-    lines = [f'#include "{header}"' for header in headers]
+    lines = [f'#include "{header}"' for header in (*headers, EXCHANGE_API)]
     lines += [f'_Static_assert({real} == {ours}, "{ours}");' for real, ours in equalities()]
     compiler = [os.environ.get("CC", "cc"), "-std=c11", "-Wall", "-Werror", "-fsyntax-only"]
     result = subprocess.run(
