@@ -129,8 +129,9 @@ static tn_status leave(void *opened) {
 }
 
 /* A real recording keeps its addresses, so they must not change while it lives. */
-static tn_status replay(void *opened, void **recording, tn_status (*issue)(void *argument),
-                        void *argument) {
+static tn_status replay(void *opened, const tn_threads *threads, void **recording,
+                        tn_status (*issue)(void *argument), void *argument) {
+    (void)threads;
     session *self = opened;
     self->addresses = TN_HASH_START;
     TN_TRY(issue(argument));

@@ -155,27 +155,24 @@ static tn_cuda_kernel *look_up(tn_cuda_device *device, const char *text, tn_cuda
     return kernel;
 }
 
-tn_status tn_cuda_find_kernel(tn_cuda_device *device, const tn_cuda_source *source,
-                              CUfunction *function) {
-    if (source->length >= sizeof source->text) {
-        return TN_FAIL(TN_LIMIT_EXCEEDED, "a generated kernel is too long");
-    }
-    tn_cuda_kernel *kernel = look_up(device, source->text, NULL);
-    if (kernel) {
-        *function = kernel->function;
-        return TN_OK;
-    }
-    /* Compiling takes long, so it holds no lock; of two threads that race, one discards its work.
-     */
-    tn_cuda_kernel *made = tn_allocate_zeroed(1, sizeof *made + source->length + 1);
+CUfunction tn_cuda_compiled_kernel(tn_cuda_device *device, const char *text) {
+    const tn_cuda_kernel *kernel = look_up(device, text, NULL);
+    return kernel ? kernel->function : NULL;
+}
+
+/* Compiling takes long, so it holds no lock; of two threads that race, one discards its work. */
+tn_status tn_cuda_compile_kernel(tn_cuda_device *device, const char *text, CUfunction *function) {
+    size_t length = strlen(text);
+    tn_cuda_kernel *made = tn_allocate_zeroed(1, sizeof *made + length + 1);
+    tn_cuda_kernel *kernel = NULL;
     CUmodule module = NULL;
-    tn_status status = made ? compile(device, source->text, &module) : TN_OUT_OF_MEMORY;
+    tn_status status = made ? compile(device, text, &module) : TN_OUT_OF_MEMORY;
     if (status == TN_OK) {
         status = find_function(device, module, &made->function);
     }
     if (status == TN_OK) {
-        memcpy(made->text, source->text, source->length);
-        kernel = look_up(device, source->text, made);
+        memcpy(made->text, text, length + 1);
+        kernel = look_up(device, text, made);
         *function = kernel->function;
     }
     if (kernel != made) {

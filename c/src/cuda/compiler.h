@@ -19,9 +19,11 @@ void tn_cuda_append(tn_cuda_source *source, const char *format, ...) TN_PRINTF(2
 void tn_cuda_define(tn_cuda_source *source, const char *name, int value);
 void tn_cuda_define_text(tn_cuda_source *source, const char *name, const char *text);
 
-/* The function `kernel` of a source, in the device's context, which is current. It is compiled at
- * its first use and kept for the life of the process. Any thread may call it. */
-tn_status tn_cuda_find_kernel(tn_cuda_device *device, const tn_cuda_source *source,
-                              CUfunction *function);
+/* The function `kernel` of a source that has been compiled for this device, or null. */
+CUfunction tn_cuda_compiled_kernel(tn_cuda_device *device, const char *text);
+
+/* Compiles it in the device's context, which is current, and keeps it for the life of the process.
+ * Any thread may call these two. */
+tn_status tn_cuda_compile_kernel(tn_cuda_device *device, const char *text, CUfunction *function);
 
 #endif

@@ -132,6 +132,9 @@ tn_status tn_cublas_prepare(tn_cuda_session *session, tn_cublas_plan *plan) {
 
 tn_status tn_cublas_run(const tn_cuda_session *session, tn_cublas_plan *plan,
                         const tn_cublas_operands *operands, void *workspace) {
+    if (tn_cuda_is_rehearsing()) {
+        return TN_OK;
+    }
     const tn_cublas_problem *problem = &plan->problem;
     size_t bytes = plan->workspace_size ? plan->workspace_size - WORKSPACE_ALIGNMENT : 0;
     SET(MatmulDesc, &plan->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, const void *,

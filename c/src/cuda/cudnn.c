@@ -222,6 +222,9 @@ bool tn_cudnn_can_run(const tn_cudnn_plan *plan, void *const *data) {
 tn_status tn_cudnn_run(const tn_cuda_session *session, const tn_cudnn_plan *plan, void *const *data,
                        void *workspace) {
     static const int64_t ids[TN_CUDNN_TENSORS] = {1, 2, 3};
+    if (tn_cuda_is_rehearsing()) {
+        return TN_OK;
+    }
     workspace = (void *)(uintptr_t)tn_round_up((int64_t)(uintptr_t)workspace, WORKSPACE_ALIGNMENT);
     tn_cudnn_plan owner = {0};
     cudnnBackendDescriptor_t pack = tn_cudnn_describe(

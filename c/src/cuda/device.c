@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "cuda/copy.h"
+#include "cuda/rehearsal.h"
 #include "device/registry.h"
 
 enum {
@@ -88,7 +89,7 @@ static tn_status copy(void *self, void *stream, void *destination, const void *s
                       tn_copy_kind kind) {
     CUdeviceptr to = (uintptr_t)destination;
     CUdeviceptr from = (uintptr_t)source;
-    if (bytes == 0) {
+    if (bytes == 0 || tn_cuda_is_rehearsing()) {
         return TN_OK;
     }
     if (kind == TN_COPY_FROM_HOST) {

@@ -11,6 +11,9 @@ tn_status tn_cuda_launch(const tn_cuda_queue *queue, tn_cuda_source *source, con
     tn_cuda_append(source, "#include \"cuda/kernels/%s\"\n", file);
     CUfunction function = NULL;
     TN_TRY(tn_cuda_find_kernel(queue->device, source, &function));
+    if (tn_cuda_is_rehearsing()) {
+        return TN_OK;
+    }
 
     /* The first lets the kernel start early: see await_inputs in kernels/common.cuh. */
     CUlaunchAttribute attributes[] = {

@@ -3,8 +3,8 @@
 #define TN_CUDA_LAUNCH_H
 
 #include "base/checked.h"
-#include "cuda/compiler.h"
 #include "cuda/kernels/arguments.h"
+#include "cuda/rehearsal.h"
 #include "tensor/layout.h"
 
 #define TN_CUDA_VECTOR_BYTES 16

@@ -104,8 +104,8 @@ static CUgraphExec capture(const tn_cuda_queue *queue, tn_status (*issue)(void *
     return captured ? executable : NULL;
 }
 
-tn_status tn_cuda_replay(void *session, void **recording, tn_status (*issue)(void *argument),
-                         void *argument) {
+tn_status tn_cuda_replay(void *session, const tn_threads *threads, void **recording,
+                         tn_status (*issue)(void *argument), void *argument) {
     const tn_cuda_queue *queue = &((tn_cuda_session *)session)->queue;
     if (*recording == &seen_once) {
         *recording = capture(queue, issue, argument);
@@ -113,7 +113,7 @@ tn_status tn_cuda_replay(void *session, void **recording, tn_status (*issue)(voi
     if (*recording) {
         return tn_cuda_check(tn_cuda.cuGraphLaunch(*recording, queue->stream), "launch a graph");
     }
-    TN_TRY(issue(argument));
+    TN_TRY(tn_cuda_issue(threads, issue, argument));
     *recording = &seen_once;
     return TN_OK;
 }

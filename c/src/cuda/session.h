@@ -35,8 +35,8 @@ tn_status tn_cuda_session_open(tn_device device, void **session, void **stream);
 void tn_cuda_session_close(void *session);
 tn_status tn_cuda_session_enter(void *session);
 tn_status tn_cuda_session_leave(void *session);
-tn_status tn_cuda_replay(void *session, void **recording, tn_status (*issue)(void *argument),
-                         void *argument);
+tn_status tn_cuda_replay(void *session, const tn_threads *threads, void **recording,
+                         tn_status (*issue)(void *argument), void *argument);
 void tn_cuda_release_recording(void *session, void *recording);
 
 #endif

@@ -28,9 +28,10 @@ typedef struct tn_backend {
     tn_status (*leave)(void *session);
 
     /* Optional. Has the effect of issue(argument), which queues the same device work on the same
-     * addresses each time. `*recording` starts null, and is the back end's to keep that work in. */
-    tn_status (*replay)(void *session, void **recording, tn_status (*issue)(void *argument),
-                        void *argument);
+     * addresses each time. `*recording` starts null, and is the back end's to keep that work in.
+     * It may use `threads` to get the work ready. */
+    tn_status (*replay)(void *session, const tn_threads *threads, void **recording,
+                        tn_status (*issue)(void *argument), void *argument);
     void (*release_recording)(void *session, void *recording);
 } tn_backend;
 

@@ -62,8 +62,8 @@ static tn_status replay(tn_plan *plan, const tn_target *target, size_t first, si
         range.count++;
     }
     *count = range.count;
-    return target->backend->replay(target->session, &plan->steps[first].recording, run_range,
-                                   &range);
+    return target->backend->replay(target->session, &target->threads, &plan->steps[first].recording,
+                                   run_range, &range);
 }
 
 tn_status tn_plan_run(tn_plan *plan, const tn_target *target, const tn_run_control *control) {
