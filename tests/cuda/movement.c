@@ -24,8 +24,31 @@ static void test_concat_and_pad(void) {
     tn_tensor *pads = I64_VECTOR(0, 1, 2, 1, 0, 3);
     CHECK_GPU_NODE(NODE("Pad", .constants = 2), TENSORS(x, pads), .tolerance = 0);
     CHECK_GPU_NODE(NODE("Pad", .constants = 2), TENSORS(x, pads, F32_SCALAR(7)), .tolerance = 0);
-    CHECK_GPU_NODE(NODE("Pad", ATTRIBUTES(STRING("mode", "edge")), .constants = 2),
-                   TENSORS(x, pads), .host_steps = 1);
+    /* Borders that are wider than the input, after a cut. */
+    static const char *const modes[] = {"constant", "edge", "reflect", "wrap"};
+    for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
+        CHECK_GPU_NODE(NODE("Pad", ATTRIBUTES(STRING("mode", modes[i])), .constants = 2),
+                       TENSORS(x, I64_VECTOR(3, 7, -3, -1, 1, 12)), .tolerance = 0);
+    }
+    CHECK_GPU_NODE(
+        NODE("Pad", ATTRIBUTES(INTS("pads", 0, -3, 0, 0, 2, 1), FLOAT("value", 2.5F)), .opset = 10),
+        TENSORS(x), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("Tile", .constants = 2), TENSORS(x, I64_VECTOR(1, 3, 2)), .tolerance = 0);
+}
+
+static void test_triangles_and_fills(void) {
+    tn_tensor *x = random_tensor(SHAPE(3, 40, 33));
+    for (int upper = 0; upper < 2; upper++) {
+        CHECK_GPU_NODE(NODE("Trilu", ATTRIBUTES(INT("upper", upper)), .constants = 2),
+                       TENSORS(x, TENSOR(TN_I64, SCALAR, 2 - 5 * upper)), .tolerance = 0);
+    }
+    tn_graph *graph = new_graph(TEST_OPSET);
+    tn_value *input = add_input(graph, "x", TN_F32, SHAPE(TN_UNKNOWN, 40, 33));
+    tn_attribute value = TENSOR_ATTRIBUTE("value", TENSOR(TN_F32, SHAPE(1), -3));
+    add_output(
+        graph, "y",
+        add_node(graph, NODE("ConstantOfShape", &value, 1), VALUES(OP(graph, "Shape", input))));
+    CHECK_GPU(graph, TENSORS(x), .tolerance = 0, .algorithm = "fill");
 }
 
 static void test_gather(void) {
@@ -47,5 +70,6 @@ static void test_gather(void) {
 
 int main(int argc, char **argv) {
     return run_cases(argc, argv,
-                     ITEMS(test_case, CASE(layouts), CASE(concat_and_pad), CASE(gather)));
+                     ITEMS(test_case, CASE(layouts), CASE(concat_and_pad),
+                           CASE(triangles_and_fills), CASE(gather)));
 }

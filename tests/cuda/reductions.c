@@ -51,9 +51,9 @@ static void test_batch_norm(void) {
 }
 
 static void test_reduce(void) {
-    static const char *const names[] = {"ReduceSum", "ReduceMean",      "ReduceMax",
-                                        "ReduceMin", "ReduceProd",      "ReduceL1",
-                                        "ReduceL2",  "ReduceSumSquare", "ReduceLogSum"};
+    static const char *const names[] = {
+        "ReduceSum", "ReduceMean", "ReduceMax",       "ReduceMin",    "ReduceProd",
+        "ReduceL1",  "ReduceL2",   "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"};
     tn_tensor *x = uniform_tensor(TN_F32, SHAPE(3, 37, 5, 9), 0.8, 1.2);
     tn_tensor *axes[] = {I64_VECTOR(-1), I64_VECTOR(1), I64_VECTOR(0, 2)};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
@@ -68,6 +68,46 @@ static void test_reduce(void) {
     CHECK_GPU_NODE(NODE("GlobalAveragePool"),
                    TENSORS(uniform_tensor(TN_F16, SHAPE(2, 70, 7, 7), 0, 1)),
                    .tolerance = F16_TOLERANCE);
+}
+
+static void test_real_reduce_integers_and_columns(void) {
+    tn_tensor *x = uniform_tensor(TN_I32, SHAPE(37, 50), -900, -1);
+    CHECK_GPU_NODE(NODE("ReduceMax", .constants = 2), TENSORS(x, I64_VECTOR(0)), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("ReduceMean", .constants = 2), TENSORS(x, I64_VECTOR(1)), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("ReduceMin", .constants = 2),
+                   TENSORS(TENSOR(TN_BOOL, SHAPE(2, 2), 1, 1, 0, 1), I64_VECTOR(1)),
+                   .tolerance = 0);
+    CHECK_GPU_NODE(NODE("ReduceSum", .constants = 2),
+                   TENSORS(uniform_tensor(TN_F32, SHAPE(3, 9001, 5), 0, 1), I64_VECTOR(1)),
+                   .tolerance = F32_TOLERANCE);
+    CHECK_GPU_NODE(NODE("ReduceLogSumExp", .constants = 2),
+                   TENSORS(TENSOR(TN_F32, SHAPE(4, 2), -INFINITY, -INFINITY, INFINITY, 1, NAN, 1,
+                                  -INFINITY, 500),
+                           I64_VECTOR(1)),
+                   .tolerance = 0);
+}
+
+static void test_arg_extreme(void) {
+    tn_tensor *odd = TENSOR(TN_F32, SHAPE(3, 4), 1, NAN, NAN, 0, -0.0, 0, -0.0, 0, -INFINITY,
+                            INFINITY, -INFINITY, INFINITY);
+    CHECK_GPU_NODE(NODE("ArgMax", ATTRIBUTES(INT("axis", -1))), TENSORS(odd), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("ArgMin", ATTRIBUTES(INT("axis", 1), INT("select_last_index", 1))),
+                   TENSORS(odd), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("ArgMax", ATTRIBUTES(INT("axis", 1), INT("keepdims", 0))),
+                   TENSORS(random_tensor(SHAPE(2, 51865))), .tolerance = 0);
+    CHECK_GPU_NODE(NODE("ArgMin", ATTRIBUTES(INT("axis", 1))),
+                   TENSORS(uniform_tensor(TN_I8, SHAPE(3, 300, 7), -9, 9)), .tolerance = 0);
+}
+
+static void test_cumsum(void) {
+    tn_tensor *integers = uniform_tensor(TN_I64, SHAPE(3, 1001, 6), -9, 9);
+    tn_tensor *floats = random_tensor(SHAPE(5, 1001));
+    for (int i = 0; i < 2; i++) {
+        test_node node =
+            NODE("CumSum", ATTRIBUTES(INT("exclusive", i), INT("reverse", i)), .constants = 2);
+        CHECK_GPU_NODE(node, TENSORS(integers, TENSOR(TN_I64, SCALAR, 1)), .tolerance = 0);
+        CHECK_GPU_NODE(node, TENSORS(floats, TENSOR(TN_I32, SCALAR, -1)), .tolerance = 1e-7);
+    }
 }
 
 static void test_pool(void) {
@@ -95,5 +135,6 @@ static void test_pool(void) {
 int main(int argc, char **argv) {
     return run_cases(argc, argv,
                      ITEMS(test_case, CASE(softmax), CASE(layer_norm), CASE(batch_norm),
-                           CASE(reduce), CASE(pool)));
+                           CASE(reduce), CASE(real_reduce_integers_and_columns), CASE(arg_extreme),
+                           CASE(cumsum), CASE(pool)));
 }

@@ -80,10 +80,41 @@ static void test_node_on_the_cpu(void) {
     test_tensors inputs = TENSORS(random_tensor(SHAPE(6, 20)));
     tn_value *x = NULL;
     tn_graph *graph = graph_over(inputs, &x);
-    tn_value *sums = OP(graph, "CumSum", OP(graph, "Softmax", x),
-                        add_constant(graph, TENSOR(TN_I64, SCALAR, 1)));
-    add_output(graph, "y", OP(graph, "Mul", sums, x));
+    tn_value *rows = OP(graph, "LayerNormalization", OP(graph, "Softmax", x),
+                        add_constant(graph, random_tensor(SHAPE(6, 1))));
+    add_output(graph, "y", OP(graph, "Mul", rows, x));
     CHECK_GPU(graph, inputs, .tolerance = F32_TOLERANCE, .steps = 3, .host_steps = 1);
+}
+
+/* What follows from shapes alone is worked out with the plan, if the GPU has no algorithm for it.
+ */
+static void test_known_values(void) {
+    test_tensors inputs = TENSORS(uniform_tensor(TN_I64, SHAPE(3000), 0, 99));
+    tn_graph *graph = new_graph(TEST_OPSET);
+    tn_value *x = add_input(graph, "x", TN_I64, SHAPE(TN_UNKNOWN));
+    tn_value *positions = OP(graph, "Range", add_constant(graph, TENSOR(TN_I64, SCALAR, 0)),
+                             OP(graph, "Size", x), add_constant(graph, TENSOR(TN_I64, SCALAR, 1)));
+    add_output(graph, "y", OP(graph, "Add", x, positions));
+    CHECK_GPU(graph, inputs, .tolerance = 0, .steps = 1);
+}
+
+/* Kernels that no other case has are compiled together. Nothing may run twice meanwhile. */
+static void test_rehearsal(void) {
+    test_tensors inputs = TENSORS(uniform_tensor(TN_F64, SHAPE(64, 64), -0.2, 0.2));
+    tn_value *x = NULL;
+    tn_graph *graph = graph_over(inputs, &x);
+    static const char *const functions[] = {"Sin", "Cos", "Erf"};
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+        x = OP(graph, functions[i], OP(graph, "MatMul", x, x));
+    }
+    add_output(graph, "y", x);
+    open_gpu();
+    tn_model *model = NULL;
+    CHECK_OK(tn_model_compile(graph, OPTIONS(.device = GPU, .threads = 3), &model));
+    tn_tensor *y = run_model(model, inputs).at[0];
+    CHECK_COMPUTED(y, run_graph(graph, NULL, inputs).at[0], 1e-12);
+    tn_model_release(model);
+    tn_graph_release(graph);
 }
 
 static void test_unaligned_copies(void) {
@@ -159,5 +190,6 @@ int main(int argc, char **argv) {
     return run_cases(argc, argv,
                      ITEMS(test_case, CASE(real_contexts), CASE(real_own_stream),
                            CASE(bad_gpu_index), CASE(out_of_memory), CASE(changing_inputs),
-                           CASE(node_on_the_cpu), CASE(unaligned_copies), CASE(threads)));
+                           CASE(node_on_the_cpu), CASE(known_values), CASE(rehearsal),
+                           CASE(unaligned_copies), CASE(threads)));
 }

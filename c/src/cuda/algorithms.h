@@ -4,11 +4,14 @@
 
 #include "cuda/session.h"
 
+extern const tn_algorithm tn_cuda_arg_extreme_algorithms[];
 extern const tn_algorithm tn_cuda_attention_algorithms[];
 extern const tn_algorithm tn_cuda_batch_norm_algorithms[];
 extern const tn_algorithm tn_cuda_concat_algorithms[];
 extern const tn_algorithm tn_cuda_conv_algorithms[];
+extern const tn_algorithm tn_cuda_cumsum_algorithms[];
 extern const tn_algorithm tn_cuda_elementwise_algorithms[];
+extern const tn_algorithm tn_cuda_fill_algorithms[];
 extern const tn_algorithm tn_cuda_gather_algorithms[];
 extern const tn_algorithm tn_cuda_layer_norm_algorithms[];
 extern const tn_algorithm tn_cuda_pad_algorithms[];
@@ -17,5 +20,7 @@ extern const tn_algorithm tn_cuda_pool_backward_algorithms[];
 extern const tn_algorithm tn_cuda_product_algorithms[];
 extern const tn_algorithm tn_cuda_reduce_algorithms[];
 extern const tn_algorithm tn_cuda_softmax_algorithms[];
+extern const tn_algorithm tn_cuda_tile_algorithms[];
+extern const tn_algorithm tn_cuda_trilu_algorithms[];
 
 #endif

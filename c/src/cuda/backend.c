@@ -15,10 +15,14 @@ static const struct {
     const char *name;
     const tn_algorithm *algorithms;
 } standard_ops[] = {
+    {"ArgMax", tn_cuda_arg_extreme_algorithms},
+    {"ArgMin", tn_cuda_arg_extreme_algorithms},
     {"AveragePool", tn_cuda_pool_algorithms},
     {"AveragePoolBackward", tn_cuda_pool_backward_algorithms},
     {"BatchNormalization", tn_cuda_batch_norm_algorithms},
     {"Concat", tn_cuda_concat_algorithms},
+    {"ConstantOfShape", tn_cuda_fill_algorithms},
+    {"CumSum", tn_cuda_cumsum_algorithms},
     {"Gather", tn_cuda_gather_algorithms},
     {"GatherElements", tn_cuda_gather_algorithms},
     {"GatherND", tn_cuda_gather_algorithms},
@@ -30,6 +34,8 @@ static const struct {
     {"MaxPoolBackward", tn_cuda_pool_backward_algorithms},
     {"Pad", tn_cuda_pad_algorithms},
     {"Softmax", tn_cuda_softmax_algorithms},
+    {"Tile", tn_cuda_tile_algorithms},
+    {"Trilu", tn_cuda_trilu_algorithms},
 };
 
 static const tn_algorithm *algorithms(const tn_op *op) {

@@ -13,6 +13,7 @@
     KERNEL_FILE(X, attention, ".cu")                                                               \
     KERNEL_FILE(X, common, ".cuh")                                                                 \
     KERNEL_FILE(X, conv, ".cuh")                                                                   \
+    KERNEL_FILE(X, cumsum, ".cu")                                                                  \
     KERNEL_FILE(X, depthwise, ".cu")                                                               \
     KERNEL_FILE(X, direct, ".cu")                                                                  \
     KERNEL_FILE(X, functions, ".cuh")                                                              \
@@ -20,13 +21,16 @@
     KERNEL_FILE(X, gemm, ".cu")                                                                    \
     KERNEL_FILE(X, hopper, ".cuh")                                                                 \
     KERNEL_FILE(X, map, ".cu")                                                                     \
+    KERNEL_FILE(X, pad, ".cu")                                                                     \
     KERNEL_FILE(X, pool, ".cu")                                                                    \
     KERNEL_FILE(X, pool_backward, ".cu")                                                           \
     KERNEL_FILE(X, reduce, ".cu")                                                                  \
     KERNEL_FILE(X, rows, ".cu")                                                                    \
+    KERNEL_FILE(X, team, ".cuh")                                                                   \
     KERNEL_FILE(X, tensor_core, ".cuh")                                                            \
     KERNEL_FILE(X, tiles, ".cu")                                                                   \
     KERNEL_FILE(X, transpose, ".cu")                                                               \
+    KERNEL_FILE(X, triangle, ".cu")                                                                \
     KERNEL_FILE(X, window, ".cuh")
 
 /* The assembler finds each file on the include path, so that no build system needs a step. */

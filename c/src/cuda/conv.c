@@ -73,8 +73,8 @@ static tn_status run_depthwise(const tn_call *call) {
     tn_cuda_define(&source, "STRIDE_DOWN", (int)window.strides[1]);
     tn_cuda_define(&source, "STRIDE_ACROSS", (int)window.strides[2]);
     arguments.w = call->inputs[1].data;
-    arguments.bias = tn_cuda_input_data(call, TN_CONV_BIAS);
-    arguments.residual = tn_cuda_input_data(call, TN_CONV_RESIDUAL);
+    arguments.bias = tn_call_input_data(call, TN_CONV_BIAS);
+    arguments.residual = tn_call_input_data(call, TN_CONV_RESIDUAL);
     arguments.activation = params_of(call)->activation;
     tn_cuda_define(&source, "ACTIVATION", (int)arguments.activation.kind);
     return tn_cuda_launch(tn_cuda_queue_of(call), &source, "depthwise.cu",

@@ -61,8 +61,8 @@ tn_status tn_cuda_gemm_run(const tn_call *call) {
     tn_cuda_gemm *gemm = call->state;
     tn_cuda_gemm_arguments *arguments = &gemm->arguments;
     arguments->x = call->inputs[0].data;
-    arguments->bias = tn_cuda_input_data(call, 2);
-    arguments->residual = tn_cuda_input_data(call, 3);
+    arguments->bias = tn_call_input_data(call, 2);
+    arguments->residual = tn_call_input_data(call, 3);
     arguments->y = call->outputs[0].data;
     tn_cuda_source source;
     tn_cuda_source_begin(&source);

@@ -8,9 +8,11 @@ tn_status tn_cuda_launch(const tn_cuda_queue *queue, tn_cuda_source *source, con
         return TN_FAIL(TN_LIMIT_EXCEEDED, "the work needs %" PRId64 " blocks; CUDA allows %d",
                        grid.blocks, INT32_MAX);
     }
+    size_t macros = source->length;
     tn_cuda_append(source, "#include \"cuda/kernels/%s\"\n", file);
     CUfunction function = NULL;
     TN_TRY(tn_cuda_find_kernel(queue->device, source, &function));
+    source->length = macros;
     if (tn_cuda_is_rehearsing()) {
         return TN_OK;
     }

@@ -16,7 +16,8 @@ typedef struct tn_cuda_grid {
     int cluster; /* blocks; 0 means 1 */
 } tn_cuda_grid;
 
-/* Finishes `source` with the include of a file of cuda/kernels/, and queues that kernel. */
+/* Queues the kernel of a file of cuda/kernels/, with the macros of `source`, which may then serve
+ * another launch. */
 tn_status tn_cuda_launch(const tn_cuda_queue *queue, tn_cuda_source *source, const char *file,
                          tn_cuda_grid grid, const void *arguments);
 

@@ -1,11 +1,9 @@
 /* Operators that move elements without computing on them. */
 #include "cuda/algorithms.h"
 #include "cuda/copy.h"
-#include "cuda/map.h"
 #include "ops/checks.h"
 #include "ops/concat.h"
 #include "ops/gather.h"
-#include "ops/pad.h"
 #include "ops/registry.h"
 #include "tensor/indexing.h"
 
@@ -30,59 +28,6 @@ const tn_algorithm tn_cuda_concat_algorithms[] = {
      .flags = TN_ALGORITHM_STRIDED,
      .prepare = tn_concat_choose_layout,
      .run = run_concat},
-    {0},
-};
-
-static bool pad_usable(const tn_call *call) {
-    tn_pad_amounts amounts = tn_pad_call_amounts(call);
-    bool usable = ((const tn_pad_params *)call->params)->border == TN_BORDER_CONSTANT;
-    for (int axis = 0; axis < call->inputs[0].rank; axis++) {
-        usable &= amounts.before[axis] >= 0 && amounts.after[axis] >= 0;
-    }
-    return usable;
-}
-
-static tn_status prepare_pad(tn_call *call) {
-    tn_desc_set_dense_like(&call->outputs[0], &call->inputs[0]);
-    return TN_OK;
-}
-
-static tn_status fill_with_padding(const tn_call *call) {
-    const tn_tensor_desc *y = &call->outputs[0];
-    if (tn_call_has_input(call, TN_PAD_VALUE_INPUT)) {
-        tn_tensor_desc value = call->inputs[TN_PAD_VALUE_INPUT];
-        value.rank = 0;
-        value = tn_desc_broadcast(&value, y);
-        return tn_cuda_copy(tn_cuda_queue_of(call), y, &value);
-    }
-    tn_cuda_source source;
-    tn_cuda_source_begin(&source);
-    tn_cuda_append(&source, "#define STEPS result = convert<OUTPUT>(");
-    tn_cuda_append_float(&source, ((const tn_pad_params *)call->params)->value);
-    tn_cuda_append(&source, ");");
-    return tn_cuda_map(tn_cuda_queue_of(call), &source, y, NULL, 0);
-}
-
-static tn_status run_pad(const tn_call *call) {
-    const tn_tensor_desc *x = &call->inputs[0];
-    TN_TRY(fill_with_padding(call));
-    if (tn_desc_count(x) == 0) {
-        return TN_OK;
-    }
-    tn_pad_amounts amounts = tn_pad_call_amounts(call);
-    tn_tensor_desc inside = call->outputs[0];
-    for (int axis = 0; axis < x->rank; axis++) {
-        tn_desc_narrow(&inside, axis, amounts.before[axis], x->shape[axis]);
-    }
-    return tn_cuda_copy(tn_cuda_queue_of(call), &inside, x);
-}
-
-const tn_algorithm tn_cuda_pad_algorithms[] = {
-    {.name = "fill and copy",
-     .flags = TN_ALGORITHM_STRIDED,
-     .usable = pad_usable,
-     .prepare = prepare_pad,
-     .run = run_pad},
     {0},
 };
 

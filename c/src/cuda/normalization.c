@@ -123,8 +123,8 @@ static tn_status run_layer_norm(const tn_call *call) {
     tn_cuda_source source;
     tn_cuda_source_begin(&source);
     tn_cuda_define(&source, "SOFTMAX", false);
-    tn_cuda_rows_arguments arguments = {.scale = tn_cuda_input_data(call, 1),
-                                        .bias = tn_cuda_input_data(call, 2),
+    tn_cuda_rows_arguments arguments = {.scale = tn_call_input_data(call, 1),
+                                        .bias = tn_call_input_data(call, 2),
                                         .epsilon =
                                             ((const tn_layer_norm_params *)call->params)->epsilon};
     return launch_rows(call, &source, arguments,
@@ -148,11 +148,6 @@ static bool batch_norm_usable(const tn_call *call) {
     return usable;
 }
 
-static tn_status prepare_batch_norm(tn_call *call) {
-    tn_desc_set_dense_like(&call->outputs[0], &call->inputs[0]);
-    return TN_OK;
-}
-
 static tn_status run_batch_norm(const tn_call *call) {
     tn_tensor_desc inputs[5] = {call->inputs[0]};
     for (size_t i = 1; i < 5; i++) {
@@ -170,7 +165,7 @@ const tn_algorithm tn_cuda_batch_norm_algorithms[] = {
     {.name = "generated",
      .flags = TN_ALGORITHM_STRIDED,
      .usable = batch_norm_usable,
-     .prepare = prepare_batch_norm,
+     .prepare = tn_cuda_keep_input_order,
      .run = run_batch_norm},
     {0},
 };

@@ -1,39 +1,36 @@
+/* The Reduce operators, ArgMax, ArgMin and CumSum. */
 #include "ops/reduce.h"
 
 #include "cuda/algorithms.h"
+#include "cuda/lines.h"
+#include "kernels/wide.h"
+#include "ops/checks.h"
 
-/* ReduceLogSumExp is not here: it needs two passes. */
-static const struct {
-    const char *start;
-    const char *term;
-    const char *combine;
-    const char *finish;
-} reductions[] = {
-    [TN_REDUCE_SUM] = {"0", "x", "a + b", "a"},
-    [TN_REDUCE_MEAN] = {"0", "x", "a + b", "a / count"},
-    [TN_REDUCE_MAX] = {"-INFINITY", "x", "maximum(a, b)", "a"},
-    [TN_REDUCE_MIN] = {"INFINITY", "x", "minimum(a, b)", "a"},
-    [TN_REDUCE_PROD] = {"1", "x", "a * b", "a"},
-    [TN_REDUCE_L1] = {"0", "fabs(x)", "a + b", "a"},
-    [TN_REDUCE_L2] = {"0", "x * x", "a + b", "sqrt(a)"},
-    [TN_REDUCE_SUM_SQUARE] = {"0", "x * x", "a + b", "a"},
-    [TN_REDUCE_LOG_SUM] = {"0", "x", "a + b", "log(a)"},
+static const tn_cuda_reduction reductions[] = {
+    [TN_REDUCE_SUM] = {"value", "0", "x", "a + b", "a", NULL},
+    [TN_REDUCE_MEAN] = {"value", "0", "x", "a + b", "a / count", NULL},
+    [TN_REDUCE_MAX] = {"value", "convert<value>(-INFINITY)", "x", "maximum(a, b)", "a", NULL},
+    [TN_REDUCE_MIN] = {"value", "convert<value>(INFINITY)", "x", "minimum(a, b)", "a", NULL},
+    [TN_REDUCE_PROD] = {"value", "1", "x", "product(a, b)", "a", NULL},
+    [TN_REDUCE_L1] = {"value", "0", "magnitude(x)", "a + b", "a", NULL},
+    [TN_REDUCE_L2] = {"value", "0", "x * x", "a + b", "sqrt(a)", NULL},
+    [TN_REDUCE_SUM_SQUARE] = {"value", "0", "product(x, x)", "a + b", "a", NULL},
+    [TN_REDUCE_LOG_SUM] = {"value", "0", "x", "a + b", "log(a)", NULL},
+    [TN_REDUCE_LOG_SUM_EXP] = {"pair", "{-INFINITY, 1}", "(pair{x, 1})", "add_exponentials(a, b)",
+                               "a[0] + log(a[1])", NULL},
 };
 
-enum {
-    /* A float32 sum drifts once a thread adds up more terms than this. */
-    MOST_SINGLE_TERMS = 1024,
-    THREADS_PER_MULTIPROCESSOR = 1024
-};
-
-static bool usable(const tn_call *call) {
-    const tn_reduce_params *params = call->params;
-    return (size_t)params->reduction < sizeof reductions / sizeof *reductions &&
-           tn_dtype_is_float(call->inputs[0].dtype) && tn_desc_count(&call->inputs[0]) > 0;
+static tn_dtype arithmetic_of(tn_dtype dtype) {
+    return tn_cuda_widens_to_f32(dtype) ? TN_F32 : tn_wide_type(dtype);
 }
 
-/* The output with the input's rank. */
-static tn_tensor_desc spread_output(const tn_call *call, unsigned mask) {
+static bool has_elements(const tn_call *call) {
+    return tn_desc_count(&call->inputs[0]) > 0;
+}
+
+/* The output with the input's rank. The state is the mask of the reduced axes. */
+static tn_tensor_desc spread_output(const tn_call *call) {
+    unsigned mask = *(const unsigned *)call->state;
     const tn_tensor_desc *y = &call->outputs[0];
     tn_tensor_desc spread = *y;
     bool keeps_axes = y->rank == call->inputs[0].rank;
@@ -44,47 +41,107 @@ static tn_tensor_desc spread_output(const tn_call *call, unsigned mask) {
     return spread;
 }
 
-static void choose_team(const tn_cuda_device *device, tn_cuda_reduce_arguments *arguments) {
-    bool along_rows = arguments->along.strides[0] == 1 || arguments->kept.count == 1;
-    int64_t threads = (int64_t)device->multiprocessors * THREADS_PER_MULTIPROCESSOR;
-    int most = along_rows ? TN_CUDA_BLOCK : TN_CUDA_BLOCK / 8;
-    int team = 1;
-    while (team < most && (int64_t)2 * team <= arguments->reduced.count &&
-           (arguments->kept.count * team < threads || (along_rows && team < 32))) {
-        team *= 2;
-    }
-    arguments->team = team;
-    arguments->team_stride = along_rows ? 1 : TN_CUDA_BLOCK / team;
+static tn_status prepare_over(tn_call *call, unsigned mask) {
+    *(unsigned *)call->state = mask;
+    tn_tensor_desc y = spread_output(call);
+    call->workspace_size =
+        tn_cuda_reduce_workspace(tn_cuda_queue_of(call)->device, &y, &call->inputs[0], mask);
+    return TN_OK;
 }
 
-static tn_status run(const tn_call *call) {
-    const tn_cuda_queue *queue = tn_cuda_queue_of(call);
-    const tn_tensor_desc *x = &call->inputs[0];
+static tn_status reduce(const tn_call *call, const tn_cuda_reduction *reduction,
+                        tn_dtype arithmetic) {
+    tn_tensor_desc y = spread_output(call);
+    return tn_cuda_reduce(tn_cuda_queue_of(call), reduction, arithmetic, &y, &call->inputs[0],
+                          *(const unsigned *)call->state, call->workspace);
+}
+
+static tn_status prepare_reduce(tn_call *call) {
     unsigned mask = 0;
     TN_TRY(tn_reduce_axes(call, &mask));
-    tn_cuda_reduce_arguments arguments = {0};
-    tn_cuda_walk_tensors(&(tn_cuda_walk){&arguments.kept, arguments.operands, 2},
-                         (tn_tensor_desc[]){spread_output(call, mask), *x}, x, ~mask, 1);
-    tn_cuda_walk_tensors(&(tn_cuda_walk){&arguments.reduced, &arguments.along, 1}, x, x, mask, 1);
-    choose_team(queue->device, &arguments);
+    return prepare_over(call, mask);
+}
 
+static tn_status run_reduce(const tn_call *call) {
     tn_reduction reduction = ((const tn_reduce_params *)call->params)->reduction;
-    bool is_long = arguments.reduced.count / arguments.team > MOST_SINGLE_TERMS;
-    tn_cuda_source source;
-    tn_cuda_source_begin(&source);
-    tn_cuda_define_text(&source, "TYPE", tn_dtype_name(x->dtype));
-    tn_cuda_define_text(&source, "NUMBER", is_long || x->dtype == TN_F64 ? "f64" : "f32");
-    tn_cuda_define(&source, "KEPT_RANK", arguments.kept.rank);
-    tn_cuda_define(&source, "REDUCED_RANK", arguments.reduced.rank);
-    tn_cuda_define_text(&source, "START", reductions[reduction].start);
-    tn_cuda_define_text(&source, "TERM", reductions[reduction].term);
-    tn_cuda_define_text(&source, "COMBINE", reductions[reduction].combine);
-    tn_cuda_define_text(&source, "FINISH", reductions[reduction].finish);
-    return tn_cuda_launch(queue, &source, "reduce.cu",
-                          tn_cuda_grid_for(arguments.kept.count * arguments.team), &arguments);
+    tn_dtype dtype = call->inputs[0].dtype;
+    bool is_real = reduction == TN_REDUCE_L2 || reduction == TN_REDUCE_LOG_SUM ||
+                   reduction == TN_REDUCE_LOG_SUM_EXP;
+    return reduce(call, &reductions[reduction],
+                  is_real && !tn_dtype_is_float(dtype) ? TN_F64 : arithmetic_of(dtype));
 }
 
 const tn_algorithm tn_cuda_reduce_algorithms[] = {
-    {.name = "teams", .flags = TN_ALGORITHM_STRIDED, .usable = usable, .run = run},
+    {.name = "teams",
+     .flags = TN_ALGORITHM_STRIDED,
+     .state_size = sizeof(unsigned),
+     .usable = has_elements,
+     .prepare = prepare_reduce,
+     .run = run_reduce},
+    {0},
+};
+
+static tn_status prepare_arg(tn_call *call) {
+    const tn_arg_params *params = call->params;
+    return prepare_over(call, 1U << tn_valid_axis(params->axis, call->inputs[0].rank));
+}
+
+static tn_status run_arg(const tn_call *call) {
+    static const char *const terms[2][2] = {
+        {"(candidate{order_of(x), i})", "(candidate{order_of(x), -i})"},
+        {"(candidate{x != x ? ~0ull : ~order_of(x), i})",
+         "(candidate{x != x ? ~0ull : ~order_of(x), -i})"}};
+    const tn_arg_params *params = call->params;
+    tn_cuda_reduction reduction = {.number = "candidate",
+                                   .start = "{0, 1ll << 62}",
+                                   .term = terms[params->smallest][params->select_last_index],
+                                   .combine = "better(a, b)",
+                                   .finish = "magnitude(a.position)"};
+    return reduce(call, &reduction, arithmetic_of(call->inputs[0].dtype));
+}
+
+const tn_algorithm tn_cuda_arg_extreme_algorithms[] = {
+    {.name = "teams",
+     .flags = TN_ALGORITHM_STRIDED,
+     .state_size = sizeof(unsigned),
+     .prepare = prepare_arg,
+     .run = run_arg},
+    {0},
+};
+
+static tn_status prepare_cumsum(tn_call *call) {
+    tn_tensor_desc *y = &call->outputs[0];
+    *(int *)call->state = tn_valid_axis(tn_read_index(&call->inputs[1], 0), y->rank);
+    tn_desc_set_dense_like(y, &call->inputs[0]);
+    tn_desc_set_dense_like(&call->inputs[0], y);
+    call->inputs[1].dtype = TN_DTYPE_UNDEFINED;
+    return TN_OK;
+}
+
+static tn_status run_cumsum(const tn_call *call) {
+    const tn_cumsum_params *params = call->params;
+    const tn_cuda_queue *queue = tn_cuda_queue_of(call);
+    int axis = *(const int *)call->state;
+    tn_tensor_desc x = call->inputs[0];
+    tn_tensor_desc y = call->outputs[0];
+    if (params->reverse) {
+        tn_desc_reverse(&x, axis);
+        tn_desc_reverse(&y, axis);
+    }
+    tn_cuda_lines_arguments arguments = tn_cuda_lines_of(queue->device, &y, &x, 1U << axis);
+    tn_cuda_source source;
+    tn_cuda_source_begin(&source);
+    tn_cuda_define_text(&source, "TYPE", tn_dtype_name(x.dtype));
+    tn_cuda_define_text(&source, "VALUE", tn_dtype_is_float(x.dtype) ? "f64" : "u64");
+    tn_cuda_define(&source, "EXCLUSIVE", params->exclusive);
+    return tn_cuda_launch(queue, &source, "cumsum.cu", tn_cuda_lines_grid(&arguments), &arguments);
+}
+
+const tn_algorithm tn_cuda_cumsum_algorithms[] = {
+    {.name = "teams",
+     .flags = TN_ALGORITHM_STRIDED,
+     .state_size = sizeof(int),
+     .prepare = prepare_cumsum,
+     .run = run_cumsum},
     {0},
 };

@@ -21,8 +21,10 @@ static inline const tn_tensor_desc *tn_cuda_input(const tn_call *call, size_t in
     return tn_call_has_input(call, index) ? &call->inputs[index] : NULL;
 }
 
-static inline const void *tn_cuda_input_data(const tn_call *call, size_t index) {
-    return tn_call_has_input(call, index) ? call->inputs[index].data : NULL;
+/* A `prepare` hook: the output's axes get the order in memory that the first input's have. */
+static inline tn_status tn_cuda_keep_input_order(tn_call *call) {
+    tn_desc_set_dense_like(&call->outputs[0], &call->inputs[0]);
+    return TN_OK;
 }
 
 /* The types whose arithmetic kernels do in float32. */

@@ -47,7 +47,7 @@ void tn_cuda_window_strides(const tn_tensor_desc *desc, long long strides[5]) {
 int tn_cuda_window_lanes(const tn_call *call) {
     bool possible = tn_cuda_has_lanes(&call->inputs[0], 1, 4);
     for (size_t i = 1; i < call->input_count; i++) {
-        possible &= tn_cuda_is_aligned(tn_cuda_input_data(call, i),
+        possible &= tn_cuda_is_aligned(tn_call_input_data(call, i),
                                        4 * tn_dtype_size(call->inputs[0].dtype));
     }
     return possible ? 4 : 1;

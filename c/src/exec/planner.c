@@ -4,6 +4,10 @@
 #include "exec/choice.h"
 #include "graph/evaluate.h"
 
+/* A known result of this many elements is uploaded once, where it would take a step on the host and
+ * a transfer in every run. */
+#define LARGEST_KEPT_FOR_DEVICE 65536
+
 /* One node on its way to becoming a step. */
 typedef struct planned_node {
     const tn_node *node;
@@ -74,7 +78,8 @@ static bool inputs_are_known(const planned_node *p) {
     return true;
 }
 
-static bool should_compute_now(const planned_node *p) {
+/* `largest` is the size of a result that is worth keeping in the plan. */
+static bool should_compute_now(const planned_node *p, int64_t largest) {
     if (tn_has_data_dependent_shape(p->node)) {
         return false;
     }
@@ -83,7 +88,7 @@ static bool should_compute_now(const planned_node *p) {
     }
     bool small = true;
     for (size_t i = 0; i < p->call.output_count; i++) {
-        small &= tn_desc_count(&p->call.outputs[i]) <= TN_SMALL_VALUE;
+        small &= tn_desc_count(&p->call.outputs[i]) <= largest;
     }
     return (small || p->decides_shapes) && tn_runs_early(p->node) && inputs_are_known(p);
 }
@@ -228,7 +233,7 @@ static tn_status plan_whole_node(tn_planner *planner, planned_node *p, bool *use
         }
         return TN_OK;
     }
-    if (should_compute_now(p)) {
+    if (should_compute_now(p, TN_SMALL_VALUE)) {
         return compute_now(planner, p);
     }
     const tn_backend *backend = planner->target->backend;
@@ -242,6 +247,9 @@ static tn_status plan_whole_node(tn_planner *planner, planned_node *p, bool *use
     *use_parts = fused;
     if (fused) {
         return TN_OK;
+    }
+    if (backend && should_compute_now(p, LARGEST_KEPT_FOR_DEVICE)) {
+        return compute_now(planner, p);
     }
     TN_TRY(tn_call_select_for_host(&p->call, &algorithm));
     return add_step(planner, p, algorithm, false);

@@ -78,6 +78,18 @@ static int64_t kept_size(const tn_tensor_desc *x, const tn_pad_amounts *amounts,
     return x->shape[axis] + tn_min(amounts->before[axis], 0) + tn_min(amounts->after[axis], 0);
 }
 
+tn_tensor_desc tn_pad_kept_input(const tn_call *call, int64_t before[TN_MAX_RANK]) {
+    tn_pad_amounts amounts = tn_pad_call_amounts(call);
+    tn_tensor_desc kept = call->inputs[0];
+    for (int axis = 0; axis < kept.rank; axis++) {
+        int64_t size = tn_max(kept_size(&kept, &amounts, axis), 0);
+        before[axis] = tn_max(amounts.before[axis], 0);
+        bool empty = size == 0 || tn_desc_count(&kept) == 0;
+        tn_desc_narrow(&kept, axis, empty ? 0 : before[axis] - amounts.before[axis], size);
+    }
+    return kept;
+}
+
 static tn_status infer_pad_shapes(tn_call *call) {
     const tn_pad_params *params = call->params;
     const tn_tensor_desc *x = &call->inputs[0];
@@ -109,33 +121,24 @@ static tn_status infer_pad_shapes(tn_call *call) {
 
 static tn_status prepare_pad(tn_call *call) {
     tn_desc_set_dense_like(&call->outputs[0], &call->inputs[0]);
-    *(tn_pad_amounts *)call->state = tn_pad_call_amounts(call);
     return TN_OK;
 }
 
 static tn_status run_pad(const tn_call *call) {
     const tn_pad_params *params = call->params;
-    const tn_pad_amounts *amounts = call->state;
     const tn_tensor_desc *y = &call->outputs[0];
     tn_scalar converted;
     tn_convert(y->dtype, &converted, TN_F32, &params->value, 1);
     const void *value = tn_call_has_input(call, TN_PAD_VALUE_INPUT)
                             ? call->inputs[TN_PAD_VALUE_INPUT].data
                             : &converted;
-    for (int axis = 0; axis < y->rank; axis++) {
-        if (kept_size(&call->inputs[0], amounts, axis) <= 0) {
-            tn_fill(call->threads, y, value);
-            return TN_OK;
-        }
-    }
-    tn_tensor_desc kept = call->inputs[0];
     int64_t before[TN_MAX_RANK] = {0};
-    for (int axis = 0; axis < y->rank; axis++) {
-        before[axis] = tn_max(amounts->before[axis], 0);
-        tn_desc_narrow(&kept, axis, before[axis] - amounts->before[axis],
-                       kept_size(&kept, amounts, axis));
+    tn_tensor_desc kept = tn_pad_kept_input(call, before);
+    if (tn_desc_count(&kept) == 0) {
+        tn_fill(call->threads, y, value);
+    } else {
+        tn_pad(call->threads, y, &kept, before, params->border, value);
     }
-    tn_pad(call->threads, y, &kept, before, params->border, value);
     return TN_OK;
 }
 
@@ -175,7 +178,6 @@ static const tn_attribute_spec pad_attributes[] = {
 static const tn_algorithm pad_algorithms[] = {
     {.name = "copy",
      .flags = TN_ALGORITHM_NAIVE | TN_ALGORITHM_STRIDED,
-     .state_size = sizeof(tn_pad_amounts),
      .prepare = prepare_pad,
      .run = run_pad},
     {0},

@@ -23,4 +23,8 @@ typedef struct tn_pad_amounts {
 /* For a call whose shapes have been inferred. */
 tn_pad_amounts tn_pad_call_amounts(const tn_call *call);
 
+/* What negative pads leave of its input, with no size below zero, and where in the output that
+ * starts. */
+tn_tensor_desc tn_pad_kept_input(const tn_call *call, int64_t before[TN_MAX_RANK]);
+
 #endif

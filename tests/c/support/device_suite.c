@@ -141,8 +141,9 @@ static tn_value *add_x(tn_graph *graph) {
     return add_input(graph, "x", TN_F32, SHAPE(SIDE, SIDE));
 }
 
-static tn_value *running_sums(tn_graph *graph, tn_value *x) {
-    return OP(graph, "CumSum", x, add_constant(graph, TENSOR(TN_I64, SCALAR, 1)));
+/* With a scale for each row, which no back end takes. */
+static tn_value *normalized(tn_graph *graph, tn_value *x) {
+    return OP(graph, "LayerNormalization", x, add_constant(graph, random_tensor(SHAPE(SIDE, 1))));
 }
 
 static tn_value *total(tn_graph *graph, tn_value *x) {
@@ -157,13 +158,13 @@ void check_nodes_on_the_cpu(device_under_test subject) {
     tn_graph *graph = new_graph(TEST_OPSET);
     tn_value *x = add_x(graph);
     tn_value *weights = add_constant(graph, random_tensor(SHAPE(SIDE, SIDE)));
-    tn_value *sums = running_sums(graph, OP(graph, "Transpose", OP(graph, "Softmax", x)));
-    tn_value *y = OP(graph, "MatMul", OP(graph, "Mul", sums, x), weights);
-    add_output(graph, "from the device", OP(graph, "Add", y, running_sums(graph, x)));
-    add_output(graph, "from the host", sums);
+    tn_value *rows = normalized(graph, OP(graph, "Transpose", OP(graph, "Softmax", x)));
+    tn_value *y = OP(graph, "MatMul", OP(graph, "Mul", rows, x), weights);
+    add_output(graph, "from the device", OP(graph, "Add", y, normalized(graph, x)));
+    add_output(graph, "from the host", rows);
     add_output(graph, "view of the input", OP(graph, "Transpose", x));
     add_output(graph, "constant", weights);
-    check_graph(subject, graph, (sighting){"Softmax", "CumSum", 0});
+    check_graph(subject, graph, (sighting){"Softmax", "LayerNormalization", 0});
 }
 
 /* Values on the device outlive a node whose shape depends on data, and decide a later shape. */
@@ -199,13 +200,13 @@ void check_masks(device_under_test subject) {
     tn_value *low = add_node(graph, cond("CondMark", NULL, 1), VALUES(tokens[0], negated));
     tn_value *high = add_node(graph, cond("CondMark", NULL, 1), VALUES(tokens[1], x));
     tn_value *soft = OP(graph, "Softmax", low);
-    tn_value *sums = running_sums(graph, high);
-    tn_value *merged = add_node(graph, cond("CondMerge", &modes[1], 1), VALUES(soft, sums));
+    tn_value *rows = normalized(graph, high);
+    tn_value *merged = add_node(graph, cond("CondMerge", &modes[1], 1), VALUES(soft, rows));
     add_output(graph, "merged", OP(graph, "Mul", merged, negated));
     add_output(graph, "low", soft);
     add_output(graph, "sum",
-               add_node(graph, cond("CondMerge", &modes[2], 1), VALUES(soft, low, sums)));
-    check_graph(subject, graph, (sighting){"Softmax", "CumSum", 0});
+               add_node(graph, cond("CondMerge", &modes[2], 1), VALUES(soft, low, rows)));
+    check_graph(subject, graph, (sighting){"Softmax", "LayerNormalization", 0});
 }
 
 static tn_graph *subgraph_of(tn_graph *parent) {
@@ -222,7 +223,7 @@ void check_if_and_loop(device_under_test subject) {
     tn_graph *yes = subgraph_of(graph);
     tn_graph *no = subgraph_of(graph);
     add_output(yes, NULL, OP(yes, "Softmax", negated));
-    add_output(no, NULL, running_sums(no, negated));
+    add_output(no, NULL, normalized(no, negated));
     tn_value *chosen =
         add_node(graph, NODE("If", ATTRIBUTES(GRAPH("then_branch", yes), GRAPH("else_branch", no))),
                  VALUES(is_positive(graph, total(graph, x))));
@@ -241,7 +242,7 @@ void check_if_and_loop(device_under_test subject) {
                           outputs));
     add_output(graph, "last", OP(graph, "Add", outputs[0], chosen));
     add_output(graph, "all", outputs[1]);
-    check_graph(subject, graph, (sighting){"Softmax", "CumSum", 0});
+    check_graph(subject, graph, (sighting){"Softmax", "LayerNormalization", 0});
 }
 
 static void check_relayout(tn_handle *handle, tn_device device, tn_dtype dtype, int from, int to) {

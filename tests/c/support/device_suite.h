@@ -4,7 +4,8 @@
 
 #include "tenon.h"
 
-/* A back end that runs float32 Add, Mul, Neg, MatMul, ReduceSum and Softmax, but not CumSum. */
+/* A back end that runs float32 Add, Mul, Neg, MatMul, ReduceSum and Softmax, but no
+ * LayerNormalization with a scale for each row. */
 typedef struct device_under_test {
     tn_device device;
     tn_model *(*compile)(const tn_graph *graph);

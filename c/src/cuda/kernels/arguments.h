@@ -60,14 +60,36 @@ typedef struct tn_cuda_gather_arguments {
     tn_cuda_fault *fault;
 } tn_cuda_gather_arguments;
 
-typedef struct tn_cuda_reduce_arguments {
-    tn_cuda_axes kept;
+/* The axes are the output's. */
+typedef struct tn_cuda_pad_arguments {
+    tn_cuda_axes axes;
+    tn_cuda_operand operands[2];   /* the output and the input */
+    long long sizes[TN_CUDA_AXES]; /* of the input */
+    long long before[TN_CUDA_AXES];
+    const void *value; /* if null, the low bytes of `bits` */
+    unsigned long long bits;
+} tn_cuda_pad_arguments;
+
+typedef struct tn_cuda_triangle_arguments {
+    tn_cuda_axes axes; /* column, row, matrix */
+    const void *x;
+    void *y;
+    long long diagonal;
+    int upper;
+} tn_cuda_triangle_arguments;
+
+/* For kernels in which a team of threads takes each line of a tensor. */
+typedef struct tn_cuda_lines_arguments {
+    tn_cuda_axes lines;
     tn_cuda_operand operands[2]; /* the output and the input */
-    tn_cuda_axes reduced;
-    tn_cuda_operand along; /* the input again */
-    int team;              /* the threads that share one result: a power of two */
-    int team_stride;       /* between their numbers */
-} tn_cuda_reduce_arguments;
+    tn_cuda_axes elements;       /* of one line */
+    tn_cuda_operand along;       /* the input again */
+    int team;                    /* the threads that share one line: a power of two */
+    int team_stride;             /* between their numbers */
+    tn_cuda_divisor splits;      /* the teams that share one line, each in a block of its own */
+    void *partials;              /* their results: [line][split] */
+    int joins;                   /* how many of those there are to join, or 0 */
+} tn_cuda_lines_arguments;
 
 typedef struct tn_cuda_rows_arguments {
     const void *x;

@@ -81,3 +81,19 @@ template <typename T> inline T magnitude(T x) {
 template <typename T> inline T softplus(T x) {
     return maximum(x, T(0)) + log1p(exp(-fabs(x)));
 }
+
+/* A number of x's size, or of 32 bits, that is larger the larger x is. NaN is the largest value,
+ * and the two zeros are equal. */
+template <typename T> inline auto order_of(T x) {
+    if constexpr (is_same<T, f32>) {
+        const u32 bits = __float_as_uint(x);
+        return x != x ? ~0u : bits >> 31 ? 0 - bits : bits | 1u << 31;
+    } else if constexpr (is_same<T, f64>) {
+        const u64 bits = __double_as_longlong(x);
+        return x != x ? ~0ull : bits >> 63 ? 0 - bits : bits | 1ull << 63;
+    } else if constexpr (sizeof(T) == 8) {
+        return u64(x) ^ u64(T(-1) < T(1)) << 63;
+    } else {
+        return u32(x) ^ u32(T(-1) < T(1)) << 31;
+    }
+}
