@@ -4,6 +4,7 @@ Each case gets a process, so that they all compile at once. They are then timed 
 """
 
 import argparse
+import copy
 import itertools
 import json
 import multiprocessing
@@ -18,6 +19,7 @@ from threading import Barrier
 from typing import Literal
 
 import torch
+import torch._inductor.config
 
 import measure
 import models
@@ -27,6 +29,10 @@ Precision = Literal["exact", "fast"]
 PRECISIONS: tuple[Precision, ...] = ("exact", "fast")
 TF32_ERROR = 3e-4  # of one product
 WARM_UP_CALLS = 5  # Both runtimes have recorded their CUDA graphs by then.
+HEADER = (
+    "| Model | Batch | Precision | Tenon | PyTorch eager | PyTorch compiled | Tenon's error "
+    "| PyTorch's error | Steps on the CPU |\n| --- | ---: | --- |" + " ---: |" * 6
+)
 
 
 @dataclass
@@ -48,20 +54,36 @@ class Case:
 
 def export(name: str, folder: Path) -> None:
     if not (folder / f"{name}.onnx").exists():
+        folder.mkdir(parents=True, exist_ok=True)
         models.export(models.build(name), folder / f"{name}.onnx")
 
 
 def peers(module: torch.nn.Module, inputs: list[torch.Tensor]) -> dict[str, Callable[[], object]]:
-    def finished(function: Callable[..., object]) -> Callable[[], object]:
+    """PyTorch's ways to run a module, each named by its kind and then by its layout."""
+
+    def finished(function: Callable[..., object], given: list[torch.Tensor]) -> Callable[[], None]:
+        @torch.inference_mode()
         def call() -> None:
-            function(*inputs)
+            function(*given)
             torch.cuda.synchronize()
 
         return call
 
     torch.backends.cudnn.benchmark = True
-    compiled = torch.compile(module, mode="reduce-overhead")
-    return {"eager": finished(module), "compiled": finished(compiled)}
+    torch._inductor.config.freezing = True
+    forms = {"contiguous": (module, inputs)}
+    if sum(isinstance(layer, torch.nn.Conv2d) for layer in module.modules()) > 1:
+        last = torch.channels_last
+        forms["channels-last"] = (
+            copy.deepcopy(module).to(memory_format=last),  # type: ignore[call-overload]
+            [image.contiguous(memory_format=last) for image in inputs],
+        )
+    calls: dict[str, Callable[[], object]] = {}
+    for layout, (form, given) in forms.items():
+        options = {"triton.cudagraphs": True, "layout_optimization": layout == "channels-last"}
+        calls[f"eager {layout}"] = finished(form, given)
+        calls[f"compiled {layout}"] = finished(torch.compile(form, options={**options}), given)
+    return calls
 
 
 @torch.no_grad()
@@ -108,21 +130,14 @@ def run(
 
 
 def describe(case: Case) -> str:
+    """A row of the table. PyTorch gets the better of its layouts."""
     own = case.milliseconds["tenon"]
-    others = [
-        f"{name} {time:7.3f} ms ({time / own:5.2f}x)"
-        for name, time in case.milliseconds.items()
-        if name != "tenon"
-    ]
-    return "  ".join(
-        [
-            f"{case.model:12} batch {case.batch:2} {case.precision:5}",
-            f"error {case.error:.1e} (PyTorch {case.peer_error:.1e})",
-            f"steps on the CPU {case.steps_on_cpu}",
-            f"tenon {own:7.3f} ms",
-            *others,
-        ]
-    )
+    cells = [case.model, str(case.batch), case.precision, f"{own:.3f}"]
+    for kind in ("eager", "compiled"):
+        times = [time for name, time in case.milliseconds.items() if name.startswith(kind)]
+        cells.append(f"{min(times):.3f} ({min(times) / own:.1f}x)" if times else "")
+    cells += [f"{case.error:.1e}", f"{case.peer_error:.1e}", str(case.steps_on_cpu)]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -150,11 +165,10 @@ def main() -> None:
         ProcessPoolExecutor(len(cases), context) as pool,
     ):
         folder = options.folder or Path(temporary)
-        folder.mkdir(parents=True, exist_ok=True)
         list(pool.map(export, options.models, itertools.repeat(folder)))
         shared = (folder, not options.no_peers, manager.Barrier(len(cases)), manager.Lock())
         futures = [pool.submit(run, case, *shared) for case in cases]
-        print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+        print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n\n{HEADER}")
         done = []
         for case, future in zip(cases, futures, strict=True):
             if failure := future.exception():

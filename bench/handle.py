@@ -1,6 +1,7 @@
-"""The operator handle of the C library through ctypes, on PyTorch's CPU tensors."""
+"""The operator handle of the C library through ctypes, on PyTorch's tensors."""
 
 import ctypes
+import os
 import sys
 import weakref
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from programs import build
 
 LIBRARY = "libtenon.dylib" if sys.platform == "darwin" else "libtenon.so"
 MAX_RANK = 8
-CPU = 1
+DEVICES = {"cpu": 1, "cuda": 2}
 DTYPES = {
     torch.float32: 1,
     torch.int8: 3,
@@ -27,9 +28,13 @@ ONNX_OPERATORS = {"Conv", "ConvTranspose", "MatMul", "MaxPool", "AveragePool"}
 Value = int | float | str | Sequence[int]
 
 
+class Device(ctypes.Structure):
+    _fields_ = (("type", c_int32), ("index", c_int32))
+
+
 class Descriptor(ctypes.Structure):
     _fields_ = (
-        ("device", c_int32 * 2),
+        ("device", Device),
         ("stream", c_void_p),
         ("dtype", c_int),
         ("rank", c_int32),
@@ -89,7 +94,9 @@ class AlgorithmInfo(ctypes.Structure):
 
 @cache
 def library() -> ctypes.CDLL:
-    loaded = ctypes.CDLL(str(build("tenon_shared").parent / "tenon" / LIBRARY))
+    """The one that TENON_LIBRARY names, or else a new build for the CPU."""
+    path = os.environ.get("TENON_LIBRARY") or build("tenon_shared").parent / "tenon" / LIBRARY
+    loaded = ctypes.CDLL(str(path))
     loaded.tn_last_error.restype = c_char_p
     return loaded
 
@@ -103,7 +110,8 @@ def describe(tensor: torch.Tensor | None) -> Descriptor:
     if tensor is None:
         return Descriptor()
     dtype, shape = DTYPES[tensor.dtype], tuple(tensor.shape)
-    return Descriptor((CPU, 0), None, dtype, len(shape), tensor.data_ptr(), shape, tensor.stride())
+    device = Device(DEVICES[tensor.device.type], 0)
+    return Descriptor(device, None, dtype, len(shape), tensor.data_ptr(), shape, tensor.stride())
 
 
 def attribute(name: str, value: Value) -> Attribute:
@@ -118,10 +126,15 @@ def attribute(name: str, value: Value) -> Attribute:
 
 
 class Handle:
-    def __init__(self, threads: int, naive: bool = False) -> None:
+    def __init__(self, threads: int, naive: bool = False, device: str = "cpu") -> None:
+        self.device = device
+        context = c_void_p()
+        if device != "cpu":
+            call("tn_context_create", Device(DEVICES[device], 0), None, byref(context))
         self.pointer = c_void_p()
         options = HandleOptions(ctypes.sizeof(HandleOptions), threads, naive=naive)
-        call("tn_handle_create", None, byref(options), byref(self.pointer))
+        call("tn_handle_create", context, byref(options), byref(self.pointer))
+        library().tn_context_release(context)
         weakref.finalize(self, library().tn_handle_release, self.pointer)
 
     def relayout(self, destination: torch.Tensor, source: torch.Tensor) -> Callable[[], None]:
@@ -154,13 +167,13 @@ class Operator:
         call("tn_operator_deduce", op, descriptors, c_size_t(len(inputs)), byref(output))
         dtype = next(dtype for dtype, number in DTYPES.items() if number == output.dtype)
         shape, strides = output.shape[: output.rank], output.strides[: output.rank]
-        self.output = torch.empty_strided(shape, strides, dtype=dtype)
+        self.output = torch.empty_strided(shape, strides, dtype=dtype, device=handle.device)
         output.data = self.output.data_ptr()
 
         operands = byref(Operands(descriptors, len(inputs), ctypes.pointer(output)))
         self.algorithm = AlgorithmInfo()
         call("tn_operator_choice", op, operands, byref(self.algorithm))
-        self.workspace = torch.empty(self.algorithm.workspace_size, dtype=torch.uint8)
+        self.workspace = self.output.new_empty(self.algorithm.workspace_size, dtype=torch.uint8)
         room = c_void_p(self.workspace.data_ptr()), c_size_t(len(self.workspace))
         self.arguments = (op, operands, *room)
 

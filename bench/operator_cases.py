@@ -70,6 +70,10 @@ def channels_last(shape: Sequence[int]) -> Tensor:
     return torch.randn(shape[0], *shape[2:], shape[1]).movedim(-1, 1)
 
 
+def shape_of(tensor: Tensor) -> Tensor:
+    return torch.tensor(tensor.shape, device="cpu")
+
+
 def in_both_layouts(function: Callable[..., Tensor], *tensors: Tensor) -> list[Peer]:
     contiguous = (tensor.contiguous() for tensor in tensors)
     return [partial(function, *tensors), partial(function, *contiguous)]
@@ -109,7 +113,7 @@ def conv_int8(layer: Layer) -> Problem:
 
 def conv_gradient(layer: Layer, which: int) -> Problem:
     x, w, dy = layer.tensors()
-    inputs = [x, dy, torch.tensor(w.shape)] if which else [w, dy, torch.tensor(x.shape)]
+    inputs = [x, dy, shape_of(w)] if which else [w, dy, shape_of(x)]
     peer = partial(gradient, arguments=layer.arguments(), which=which)
     return Problem(inputs, in_both_layouts(peer, dy, x, w), layer.attributes(group=layer.groups))
 
@@ -179,7 +183,7 @@ def local_share(layer: Layer, tiles: int, which: int | None = None) -> Problem:
         return padded[:, :, pad:-pad, pad:-pad]
 
     w = as_local(filters).contiguous()
-    inputs = {None: [x, w], 0: [w, dy, torch.tensor(x.shape)], 1: [x, dy, torch.tensor(w.shape)]}
+    inputs = {None: [x, w], 0: [w, dy, shape_of(x)], 1: [x, dy, shape_of(w)]}
     ways = (partial(peer, as_groups) for as_groups in (False, True))
     peers = [each for way in ways for each in in_both_layouts(way, dy, x, filters)]
     return Problem(inputs[which], peers, layer.attributes())
