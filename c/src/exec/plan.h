@@ -14,7 +14,7 @@ enum {
 typedef enum tn_step_place {
     TN_STEP_HOST,
     TN_STEP_DEVICE,  /* touches only memory that stays put, so that it can be recorded */
-    TN_STEP_TRANSFER /* queued on a device, but touches the host's or the caller's memory */
+    TN_STEP_TRANSFER /* queued on a device, but cannot be recorded, like a copy to the host */
 } tn_step_place;
 
 typedef struct tn_step {

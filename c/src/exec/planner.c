@@ -1,6 +1,7 @@
 /* Turning a segment's nodes into steps, once its imports' shapes are known. */
 #include "exec/planner.h"
 
+#include "exec/body.h"
 #include "exec/choice.h"
 #include "graph/evaluate.h"
 
@@ -212,7 +213,8 @@ static tn_status add_step(tn_planner *planner, const planned_node *p, const tn_a
     if (!draft || (dynamic && !call.results)) {
         return TN_OUT_OF_MEMORY;
     }
-    draft->step.place = on_device ? TN_STEP_DEVICE : TN_STEP_HOST;
+    /* A loop's work differs from run to run, so it cannot be recorded. */
+    draft->step.place = !on_device ? TN_STEP_HOST : dynamic ? TN_STEP_TRANSFER : TN_STEP_DEVICE;
     draft->workspace.on_device = on_device;
     draft->needed = dynamic;
     return TN_OK;
@@ -235,6 +237,9 @@ static tn_status plan_whole_node(tn_planner *planner, planned_node *p, bool *use
     }
     if (should_compute_now(p, TN_SMALL_VALUE)) {
         return compute_now(planner, p);
+    }
+    if (tn_has_body_on_device(p->node)) {
+        return add_step(planner, p, op->algorithms, true);
     }
     const tn_backend *backend = planner->target->backend;
     tn_choice choice = {&p->call, NULL, backend ? backend->algorithms(op) : op->algorithms,

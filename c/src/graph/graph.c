@@ -157,3 +157,13 @@ tn_status tn_graph_check_complete(const tn_graph *graph) {
     }
     return TN_OK;
 }
+
+size_t tn_graph_weight_bytes(const tn_graph *graph) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < graph->value_count; i++) {
+        if (graph->values[i]->constant) {
+            bytes += tn_desc_bytes(&graph->values[i]->desc);
+        }
+    }
+    return bytes;
+}

@@ -167,6 +167,9 @@ tn_status tn_graph_fuse(tn_graph *graph, const tn_op *op, const void *params,
  * cover the subgraphs too. */
 tn_status tn_graph_tidy(tn_graph *graph);
 
+/* The size of the constants among its listed values. */
+size_t tn_graph_weight_bytes(const tn_graph *graph);
+
 /* Sets every value's use_count and consumers. */
 tn_status tn_graph_index(tn_graph *graph);
 

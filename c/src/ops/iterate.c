@@ -1,5 +1,6 @@
 #include "ops/iterate.h"
 
+#include "device/registry.h"
 #include "ops/checks.h"
 #include "ops/registry.h"
 #include "tensor/indexing.h"
@@ -31,13 +32,21 @@ static size_t stacked_count(const iteration *it) {
     return it->call->output_count - it->params->carried;
 }
 
+/* Copies the bytes of a contiguous tensor, which may be on a device, to the host. */
+static tn_status fetch(void *destination, const tn_tensor_desc *source) {
+    tn_tensor *copy = NULL;
+    TN_TRY(source->device.type == TN_DEVICE_CPU ? TN_OK : tn_upload(source, TN_HOST, &copy));
+    memcpy(destination, copy ? copy->desc.data : source->data, tn_desc_bytes(source));
+    tn_tensor_release(copy);
+    return TN_OK;
+}
+
 static tn_status read_scalar(const tn_tensor_desc *desc, const char *what, void *value) {
     if (tn_desc_count(desc) != 1) {
         return TN_FAIL(TN_SHAPE_MISMATCH, "the %s is %s; expected one element", what,
                        tn_desc_format(desc).text);
     }
-    memcpy(value, desc->data, tn_dtype_size(desc->dtype));
-    return TN_OK;
+    return fetch(value, desc);
 }
 
 static tn_status read_condition(iteration *it, const tn_tensor_desc *desc) {
@@ -111,8 +120,7 @@ static tn_status push_slice(stack *s, int64_t number, const tn_tensor_desc *slic
         s->data = grown;
         s->capacity = 2 * used + bytes;
     }
-    memcpy(s->data + used, slice->data, bytes);
-    return TN_OK;
+    return fetch(s->data + used, slice);
 }
 
 static tn_status run_once(iteration *it) {
@@ -170,6 +178,7 @@ static tn_status write_stacked(const iteration *it, size_t index) {
     TN_TRY(tn_tensor_resize(result, all.rank, all.shape));
     if (tn_desc_count(&all) > 0) {
         all.strides[axis] = tn_desc_count(&slice);
+        all.device = TN_HOST;
         all.data = s->data;
         if (place.reversed) {
             all.data = tn_desc_element(&all, (it->number - 1) * all.strides[axis]);

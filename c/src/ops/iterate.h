@@ -24,7 +24,8 @@ typedef struct tn_iterate_params {
     const tn_scan_axis *output_axes; /* one per stacked output */
     tn_graph *body;
 
-    /* Set by the executor. The outputs start null, and are the caller's to release in any case. */
+    /* Set by the executor. The outputs start null, and are the caller's to release in any case.
+     * The node's inputs and the body's outputs are on the device that the body runs on. */
     void *compiled_body;
     tn_status (*run_body)(const tn_call *call, const tn_tensor_desc *inputs, tn_tensor **outputs);
 } tn_iterate_params;

@@ -38,16 +38,6 @@ static tn_status read_rewrite_limit(uint64_t *limit) {
     return TN_OK;
 }
 
-static int64_t weight_bytes(const tn_graph *graph) {
-    int64_t bytes = 0;
-    for (size_t i = 0; i < graph->value_count; i++) {
-        if (graph->values[i]->constant) {
-            bytes += (int64_t)tn_desc_bytes(&graph->values[i]->desc);
-        }
-    }
-    return bytes;
-}
-
 static tn_status run_pass(tn_optimizer *optimizer, pass run) {
     const tn_status status = run(optimizer);
     tn_names_free(&optimizer->seen);
@@ -64,7 +54,8 @@ tn_status tn_run_passes(tn_graph *graph, bool optimize, const tn_threads *thread
     }
 
     TN_TRY(read_rewrite_limit(&optimizer.rewrites_left));
-    optimizer.folding_work_left = BASE_FOLDING_WORK + FOLDING_WORK_PER_BYTE * weight_bytes(graph);
+    optimizer.folding_work_left =
+        BASE_FOLDING_WORK + FOLDING_WORK_PER_BYTE * (int64_t)tn_graph_weight_bytes(graph);
     for (size_t i = 0; i < sizeof rewrites / sizeof *rewrites && optimizer.rewrites_left; i++) {
         const uint64_t before = optimizer.rewrites_left;
         TN_TRY(run_pass(&optimizer, rewrites[i]));

@@ -215,8 +215,8 @@ static tn_graph *subgraph_of(tn_graph *parent) {
     return subgraph;
 }
 
-/* The loop carries a value from the device, and captures another. */
-void check_if_and_loop(device_under_test subject) {
+/* The loop carries a value from the device, and captures another. Its weights are a table. */
+static void check_loop(device_under_test subject, int64_t table_rows, const char *on_device) {
     tn_graph *graph = new_graph(TEST_OPSET);
     tn_value *x = add_x(graph);
     tn_value *negated = OP(graph, "Neg", x);
@@ -229,11 +229,12 @@ void check_if_and_loop(device_under_test subject) {
                  VALUES(is_positive(graph, total(graph, x))));
 
     tn_graph *body = subgraph_of(graph);
-    add_input(body, "iteration", TN_I64, SCALAR);
+    tn_value *row = OP(body, "Gather", add_constant(graph, random_tensor(SHAPE(table_rows, SIDE))),
+                       add_input(body, "iteration", TN_I64, SCALAR));
     add_output(body, NULL, add_input(body, "condition", TN_BOOL, SCALAR));
     tn_value *carried =
         OP(body, "Mul", add_input(body, "carried", TN_F32, SHAPE(SIDE, SIDE)), negated);
-    add_output(body, NULL, carried);
+    add_output(body, NULL, OP(body, "Add", carried, row));
     add_output(body, NULL, carried);
     tn_value *outputs[2];
     CHECK_OK(try_add_node(graph, NODE("Loop", ATTRIBUTES(GRAPH("body", body)), .output_count = 2),
@@ -242,7 +243,12 @@ void check_if_and_loop(device_under_test subject) {
                           outputs));
     add_output(graph, "last", OP(graph, "Add", outputs[0], chosen));
     add_output(graph, "all", outputs[1]);
-    check_graph(subject, graph, (sighting){"Softmax", "LayerNormalization", 0});
+    check_graph(subject, graph, (sighting){on_device, "LayerNormalization", 0});
+}
+
+void check_if_and_loop(device_under_test subject) {
+    check_loop(subject, 3, "Softmax");
+    check_loop(subject, 7000, "Iterate");
 }
 
 static void check_relayout(tn_handle *handle, tn_device device, tn_dtype dtype, int from, int to) {
