@@ -69,6 +69,7 @@ typedef struct tn_pooling {
     tn_window window;
     int64_t channels;
     bool average;
+    bool undivided; /* an average that is left as a sum */
     bool count_include_pad;
     bool winners; /* in place of a maximum, the number of the first tap that has it */
 } tn_pooling;

@@ -19,6 +19,23 @@ tn_node *tn_emit_node(tn_expansion *expansion, int opset, tn_node_info info) {
     return expansion->status == TN_OK ? node : NULL;
 }
 
+tn_value *tn_emit_internal(tn_expansion *expansion, const tn_op *op, tn_value *const *inputs,
+                           size_t input_count) {
+    const tn_node *whole = expansion->node;
+    const tn_node_info info = {.name = whole->name,
+                               .inputs = inputs,
+                               .input_count = input_count,
+                               .attributes = whole->attributes,
+                               .attribute_count = whole->attribute_count,
+                               .output_count = 1};
+    tn_node *node = NULL;
+    if (expansion->status == TN_OK) {
+        expansion->status = tn_graph_append_under(expansion->graph, whole->mask, op, whole->opset,
+                                                  &info, NULL, &node);
+    }
+    return node ? node->outputs[0] : NULL;
+}
+
 tn_value *tn_emit(tn_expansion *expansion, const char *op_type, const tn_attribute *attribute,
                   tn_value *const *inputs, size_t input_count) {
     const tn_node_info info = {.op_type = op_type,

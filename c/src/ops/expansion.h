@@ -15,6 +15,10 @@ typedef struct tn_expansion {
 /* Adds the node of ONNX's domain that `info` describes, as that opset defines it. */
 tn_node *tn_emit_node(tn_expansion *expansion, int opset, tn_node_info info);
 
+/* Adds a node of an internal operator, with one output and the expanded node's attributes. */
+tn_value *tn_emit_internal(tn_expansion *expansion, const tn_op *op, tn_value *const *inputs,
+                           size_t input_count);
+
 /* Adds a node with one output, in its newest form. `attribute` may be null. */
 tn_value *tn_emit(tn_expansion *expansion, const char *op_type, const tn_attribute *attribute,
                   tn_value *const *inputs, size_t input_count);

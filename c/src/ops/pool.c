@@ -26,6 +26,11 @@ tn_status tn_pool_parse(const tn_node *node, void *params) {
     return TN_OK;
 }
 
+static tn_status parse_sum(const tn_node *node, void *params) {
+    ((tn_pool_params *)params)->undivided = true;
+    return tn_pool_parse(node, params);
+}
+
 static tn_status infer_types(tn_call *call) {
     const tn_pool_params *params = call->params;
     unsigned bytes = params->average ? 0 : TN_TYPE(TN_I8) | TN_TYPE(TN_U8);
@@ -36,7 +41,7 @@ static tn_status infer_types(tn_call *call) {
     return tn_require_type(call, 0, TN_FLOAT_TYPES | bytes);
 }
 
-static tn_status infer_shapes(tn_call *call) {
+tn_status tn_pool_infer_shapes(tn_call *call) {
     const tn_pool_params *params = call->params;
     const tn_tensor_desc *x = &call->inputs[0];
     tn_window window;
@@ -52,6 +57,7 @@ static tn_status prepare(tn_call *call) {
     tn_pooling *pooling = call->state;
     pooling->channels = call->inputs[0].shape[1];
     pooling->average = params->average;
+    pooling->undivided = params->undivided;
     pooling->count_include_pad = params->count_include_pad;
     return tn_window_resolve(&params->window, &call->inputs[0], NULL, &pooling->window);
 }
@@ -94,7 +100,9 @@ static double pool_window(const tn_call *call, int64_t start, const tn_taps *tap
                                           : position;
         }
     }
-    return params->average ? result / tn_taps_divisor(taps, params->count_include_pad) : result;
+    return params->average && !params->undivided
+               ? result / tn_taps_divisor(taps, params->count_include_pad)
+               : result;
 }
 
 static void pool_elements(void *argument, int64_t begin, int64_t end, size_t thread) {
@@ -160,8 +168,18 @@ static const tn_attribute_spec average_attributes[] = {
      .params_size = sizeof(tn_pool_params),                                                        \
      .parse = tn_pool_parse,                                                                       \
      .infer_types = infer_types,                                                                   \
-     .infer_shapes = infer_shapes,                                                                 \
+     .infer_shapes = tn_pool_infer_shapes,                                                         \
      .algorithms = algorithms}
+
+const tn_op tn_sum_pool_op = {.name = "SumPool",
+                              .flags = TN_OP_INTERNAL | TN_OP_ANY_ATTRIBUTES,
+                              .min_inputs = 1,
+                              .max_inputs = 1,
+                              .data = &(const bool){true},
+                              .params_size = sizeof(tn_pool_params),
+                              .parse = parse_sum,
+                              .infer_shapes = tn_pool_infer_shapes,
+                              .algorithms = algorithms};
 
 const tn_op tn_pool_ops[] = {
     POOL("MaxPool", false, 2, max_attributes),

@@ -10,12 +10,18 @@
 typedef struct tn_pool_params {
     tn_window_params window;
     bool average;
+    bool undivided; /* an average that is left as a sum */
     bool count_include_pad;
     bool column_major; /* the order in which Indices counts the spatial axes */
 } tn_pool_params;
 
 /* A `parse` hook, for an operator whose data is a bool that says whether it averages. */
 tn_status tn_pool_parse(const tn_node *node, void *params);
+
+tn_status tn_pool_infer_shapes(tn_call *call);
+
+/* The sum of each window, for LpPool. */
+extern const tn_op tn_sum_pool_op;
 
 #define TN_POOL_ATTRIBUTES(ceil_mode_since, dilations_since)                                       \
     {"kernel_shape", TN_ATTRIBUTE_INTS, true, 0, 0}, {"strides", TN_ATTRIBUTE_INTS, false, 0, 0},  \

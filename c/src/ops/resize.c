@@ -252,6 +252,7 @@ double tn_resize_source(const tn_resize_params *params, const tn_resize_axis *ax
     double last = (double)(axis->input - 1);
     /* The output's length before it was rounded. */
     double length = (double)axis->input * axis->stretched / axis->unstretched;
+    length = axis->by_scales ? as_float32(length) : length;
     double center = (at + 0.5) * axis->unstretched / axis->stretched;
     switch (params->coordinates) {
     case TN_HALF_PIXEL_SYMMETRIC:

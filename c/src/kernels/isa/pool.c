@@ -126,7 +126,9 @@ static void pool(const tn_pooling *pooling, float *y, const float *x, int64_t be
             under.counts[2] = taps[2].count;
             const float *corner = source + taps[2].first * channels;
             if (pooling->average) {
-                under.divisor = (float)tn_taps_divisor(taps, pooling->count_include_pad);
+                under.divisor = pooling->undivided
+                                    ? 1.0F
+                                    : (float)tn_taps_divisor(taps, pooling->count_include_pad);
                 pool_pixel(TN_FOLD_SUM, channels, y + pixel * channels, corner, &under);
             } else if (pooling->winners) {
                 under.first_tap = row_tap + tn_taps_skipped(window, 2, w, taps[2]);
