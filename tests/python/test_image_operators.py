@@ -80,7 +80,10 @@ ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 def test_resize_nearest(mode, rounding):
     options = {"nearest_mode": rounding, **coordinates(mode)}
     resize(IMAGE, reals(1, 1, 2, 3), **options)
-    resize(floats(1, 3, 10, 20), reals(1, 1, 0.7, 0.6), **options)
+    # With these scales the two are one mode, but ONNX Runtime rounds the symmetric one's ties off.
+    inputs = [floats(1, 3, 10, 20), None, reals(1, 1, 0.7, 0.6)]
+    plain = options | coordinates(mode.removesuffix("_symmetric"))
+    check("Resize", inputs, peer(*one_node("Resize", inputs, **plain)), **options)
     resize(floats(2, 4, 8, 16), sizes=ints(1, 8, 5, 16), expected=standard, **options)
 
 
@@ -116,7 +119,9 @@ def test_resize_crops(mode, roi):
 @pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])
 def test_resize_keeps_the_aspect_ratio(policy):
     options = {"mode": "linear", "keep_aspect_ratio_policy": policy}
-    resize(IMAGE, sizes=ints(14, 14), axes=[-1, -2], **options)
+    inputs = [IMAGE, None, None, ints(14, 14)]
+    expected = peer(*one_node("Resize", inputs, constants=[3], axes=[3, 2], **options))
+    check("Resize", inputs, expected, axes=[-1, -2], **options)
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear"])

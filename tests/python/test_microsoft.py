@@ -1,40 +1,24 @@
 """The com.microsoft operators of optimized BERT files, beside ONNX Runtime."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
 
+import single_node
 import tenon
 from measure import peer_session
+from single_node import floats
 
 BATCH, LENGTH, PAST, HEADS, DEPTH = 2, 5, 3, 3, 4
 WIDTH = HEADS * DEPTH
-
-
-def floats(*shape):
-    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
 
 
 def ints(limit, *shape):
     return np.random.default_rng(shape).integers(limit, size=shape, dtype=np.int32)
 
 
-def one_node(op_type, inputs, outputs=("y",), constants=(), **attributes):
-    """A model and its feed. None omits an input, and no size of an input is declared."""
-    names = ["" if array is None else f"x{index}" for index, array in enumerate(inputs)]
-    feed = {name: array for name, array in zip(names, inputs, strict=True) if name}
-    weights = [numpy_helper.from_array(feed.pop(names[i]), names[i]) for i in constants]
-    declared = [
-        helper.make_tensor_value_info(
-            name, helper.np_dtype_to_tensor_dtype(array.dtype), [None] * array.ndim
-        )
-        for name, array in feed.items()
-    ]
-    node = helper.make_node(op_type, names, outputs, domain="com.microsoft", **attributes)
-    results = [helper.make_empty_tensor_value_info(name) for name in outputs if name]
-    graph = helper.make_graph([node], op_type, declared, results, weights)
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString(), feed
+one_node = partial(single_node.one_node, opset=17, domain="com.microsoft")
 
 
 def check(*arguments, **options):
