@@ -68,7 +68,7 @@ static const float *b_block(const tn_blocking *plan, int64_t index) {
     const tn_product *p = plan->product;
     int64_t item = index / (plan->row_blocks * plan->column_blocks);
     return p->b + tn_index_map_offset(&p->b_batch, item) + plan->b_header +
-           first_column(plan, index % plan->column_blocks) * plan->b_rows;
+           (p->b_first_column + first_column(plan, index % plan->column_blocks)) * plan->b_rows;
 }
 
 tn_product_task tn_blocking_task(const tn_blocking *plan, size_t task_index) {

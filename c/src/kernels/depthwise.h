@@ -2,6 +2,7 @@
 #ifndef TN_KERNELS_DEPTHWISE_H
 #define TN_KERNELS_DEPTHWISE_H
 
+#include "base/checked.h"
 #include "kernels/activation.h"
 #include "kernels/dispatch.h"
 #include "kernels/window.h"
@@ -14,19 +15,26 @@ typedef struct tn_depthwise {
     tn_window window; /* its first axis has size 1 */
     int64_t channels;
     const float *x;
-    const float *weights;  /* for each vector of channels, its taps in turn; padded with zeros */
-    const float *bias;     /* or null */
+    int64_t ring_rows;    /* if not 0, x holds only that many rows, and row i is at i % ring_rows */
+    const float *weights; /* for each vector of channels, its taps in turn; padded with zeros */
+    const float *bias;    /* or null */
     const float *residual; /* laid out like y; or null */
     const float *zeros;    /* a pixel's worth */
     float *y;
+    int64_t y_pixel; /* from one to the next */
     tn_activation activation;
     bool is_uncached; /* x and y are so large that prefetching pays */
 } tn_depthwise;
 
+/* The size of one thread's scratch memory, in whole cache lines. */
+static inline size_t tn_depthwise_pointers(const tn_depthwise *job) {
+    return (size_t)tn_round_up(
+        tn_window_volume(job->window.kernel) * TN_DEPTHWISE_ROWS * TN_DEPTHWISE_PIXELS, 16);
+}
+
 typedef struct tn_depthwise_kernels {
     int64_t lanes;
-    /* Computes output rows, counted through all the images. The scratch memory has
-     * TN_DEPTHWISE_ROWS * TN_DEPTHWISE_PIXELS pointers per tap. */
+    /* Computes output rows, counted through all the images. */
     void (*rows)(const tn_depthwise *job, int64_t begin, int64_t end, const float **scratch);
 } tn_depthwise_kernels;
 

@@ -47,9 +47,9 @@ static integer_blocking cut(const tn_threads *threads, const tn_product *p) {
                       .b_header = quantized ? tn_balance_words(depth) : 0};
     job.row_words = job.plan.b_rows;
     int64_t words = tn_max(job.row_words, 1);
-    tn_blocking_cut(&job.plan, threads, words,
-                    tn_max(MIN_BLOCK_TILES, A_BLOCK_WORDS / (words * TN_TILE_ROWS)));
-    job.block_rows = tn_ceil_div(job.plan.tiles, job.plan.row_blocks) * TN_TILE_ROWS;
+    int64_t block_tiles = tn_max(MIN_BLOCK_TILES, A_BLOCK_WORDS / (words * TN_TILE_ROWS));
+    tn_blocking_cut(&job.plan, threads, words, block_tiles);
+    job.block_rows = tn_min(job.plan.tiles, block_tiles) * TN_TILE_ROWS;
     job.fits_at = 16;
     job.line_at = job.fits_at + tn_round_up(tn_ceil_div(job.block_rows, 4), 16);
     job.sums_at = job.line_at + tn_round_up(depth, 16);
@@ -124,8 +124,9 @@ static void multiply_row_slowly(const integer_blocking *job, const tn_product_ta
     float *c = tile->c + row * tile->c_stride;
     for (int64_t first = 0; first < tile->columns; first += STRIP) {
         int64_t count = tn_min(STRIP, tile->columns - first);
-        tn_multiply_row_slowly(a, matrix_of(p, task), job->blocks.depth, p->columns,
-                               task->first_column + first, count, sums);
+        tn_multiply_row_slowly(a, matrix_of(p, task), job->blocks.depth,
+                               p->b_first_column + p->columns,
+                               p->b_first_column + task->first_column + first, count, sums);
         for (int64_t n = first; n < first + count; n++) {
             c[n] = sums[n - first] + (tile->bias ? tile->bias[n] : 0) +
                    (tile->addend ? tile->addend[row * tile->c_stride + n] : 0);

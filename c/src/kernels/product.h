@@ -44,7 +44,9 @@ typedef struct tn_product {
 
     const float *b; /* packed, with segments * depth rows */
     tn_index_map b_batch;
-    bool b_is_cached; /* it was just written, so that prefetching would not help */
+    int64_t
+        b_first_column; /* a multiple of the panel width; the columns end with a panel, or with b */
+    bool b_is_cached;   /* it was just written, so that prefetching would not help */
 
     float *c;
     int64_t c_batch_stride;
@@ -61,7 +63,7 @@ typedef struct tn_product {
     const void *sums_argument;
 } tn_product;
 
-/* In floats. It does not depend on the product's pointers. */
+/* In floats. It does not depend on the product's pointers, and serves fewer rows or columns too. */
 int64_t tn_product_scratch_size(const tn_threads *threads, const tn_product *product);
 
 /* `threads` may be null. */

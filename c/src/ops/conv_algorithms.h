@@ -3,6 +3,7 @@
 #ifndef TN_OPS_CONV_ALGORITHMS_H
 #define TN_OPS_CONV_ALGORITHMS_H
 
+#include "kernels/depthwise.h"
 #include "ops/conv.h"
 #include "ops/packed_weights.h"
 
@@ -25,6 +26,8 @@ tn_status tn_conv_prepare_tap_major(tn_call *call, tn_packed_input *packed);
 bool tn_conv_depthwise_usable(const tn_call *call);
 tn_status tn_conv_depthwise_prepare(tn_call *call);
 tn_status tn_conv_depthwise_run(const tn_call *call);
+/* The part of `prepare` that sets up the filter, and all of the job but its tensors. */
+tn_status tn_conv_depthwise_prepare_job(tn_call *call, tn_depthwise *job, tn_packed_input *filter);
 
 bool tn_conv_winograd_usable(const tn_call *call);
 bool tn_conv_winograd2_usable(const tn_call *call); /* that, or on int8 */
@@ -38,6 +41,7 @@ bool tn_conv_direct_usable(const tn_call *call);
 tn_status tn_conv_direct_pack(tn_call *call, uint32_t *replaced);
 tn_status tn_conv_direct_prepare(tn_call *call);
 tn_status tn_conv_direct_run(const tn_call *call);
+tn_status tn_conv_direct_prepare_filter(tn_call *call, tn_packed_input *packed);
 
 bool tn_conv_int8_usable(const tn_call *call);
 tn_status tn_conv_int8_prepare(tn_call *call);

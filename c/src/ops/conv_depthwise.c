@@ -1,6 +1,5 @@
 /* Convolution with one filter per channel, in one or two dimensions. */
 #include "base/checked.h"
-#include "kernels/depthwise.h"
 #include "ops/conv_algorithms.h"
 #include "tensor/indexing.h"
 #include "tensor/relayout.h"
@@ -13,6 +12,7 @@
 typedef struct depthwise_state {
     tn_depthwise job;
     tn_packed_input weights;
+    size_t pointers_offset;
 } depthwise_state;
 
 bool tn_conv_depthwise_usable(const tn_call *call) {
@@ -59,11 +59,20 @@ static void fill_vectors(void *destination, const void *call) {
     }
 }
 
-/* A thread's pointers, on cache lines of their own. */
-static size_t scratch_pointers(const tn_depthwise *job) {
-    return (size_t)tn_round_up(job->window.kernel[1] * job->window.kernel[2] * TN_DEPTHWISE_ROWS *
-                                   TN_DEPTHWISE_PIXELS,
-                               16);
+tn_status tn_conv_depthwise_prepare_job(tn_call *call, tn_depthwise *job, tn_packed_input *filter) {
+    const int64_t channels = call->inputs[1].shape[0];
+    *job =
+        (tn_depthwise){.window = tn_conv_window(call),
+                       .channels = channels,
+                       .zeros = tn_region_allocate(call->region, (size_t)channels, sizeof(float)),
+                       .y_pixel = channels,
+                       .activation = ((const tn_conv_params *)call->params)->activation};
+    tn_packed_form form = {.format = "depthwise filter",
+                           .variant = tn_conv_filter_variant(call, 0),
+                           .floats = tn_round_up(channels, tn_select_depthwise_kernels()->lanes) *
+                                     tn_window_volume(job->window.kernel),
+                           .fill = fill_vectors};
+    return job->zeros ? tn_packed_input_prepare(call, 1, &form, filter) : TN_OUT_OF_MEMORY;
 }
 
 tn_status tn_conv_depthwise_prepare(tn_call *call) {
@@ -71,30 +80,22 @@ tn_status tn_conv_depthwise_prepare(tn_call *call) {
     if (!state) {
         return TN_OUT_OF_MEMORY;
     }
-    tn_depthwise *job = &state->job;
-    job->window = tn_conv_window(call);
-    job->channels = call->inputs[1].shape[0];
-    job->activation = ((const tn_conv_params *)call->params)->activation;
-    job->is_uncached =
-        tn_desc_count(&call->inputs[0]) + tn_desc_count(&call->outputs[0]) > CACHED_FLOATS;
     tn_conv_require_layouts(call);
     tn_desc_set_channels_last(&call->inputs[0]);
-    call->workspace_size = call->threads->count * scratch_pointers(job) * sizeof(float *);
-    job->zeros = tn_region_allocate(call->region, (size_t)job->channels, sizeof(float));
-    tn_packed_form form = {.format = "depthwise filter",
-                           .variant = tn_conv_filter_variant(call, 0),
-                           .floats =
-                               tn_round_up(job->channels, tn_select_depthwise_kernels()->lanes) *
-                               tn_window_volume(job->window.kernel),
-                           .fill = fill_vectors};
-    return job->zeros ? tn_packed_input_prepare(call, 1, &form, &state->weights) : TN_OUT_OF_MEMORY;
+    TN_TRY(tn_conv_depthwise_prepare_job(call, &state->job, &state->weights));
+    state->job.is_uncached =
+        tn_desc_count(&call->inputs[0]) + tn_desc_count(&call->outputs[0]) > CACHED_FLOATS;
+    state->pointers_offset = tn_reserve_bytes(
+        call, call->threads->count * tn_depthwise_pointers(&state->job) * sizeof(float *));
+    return TN_OK;
 }
 
 static void run_rows(void *argument, int64_t begin, int64_t end, size_t thread) {
     const tn_call *call = argument;
-    const tn_depthwise *job = &((const depthwise_state *)call->state)->job;
-    const float **scratch = (const float **)call->workspace + thread * scratch_pointers(job);
-    tn_select_depthwise_kernels()->rows(job, begin, end, scratch);
+    const depthwise_state *state = call->state;
+    const float **pointers = (const float **)tn_workspace_floats(call, state->pointers_offset) +
+                             thread * tn_depthwise_pointers(&state->job);
+    tn_select_depthwise_kernels()->rows(&state->job, begin, end, pointers);
 }
 
 tn_status tn_conv_depthwise_run(const tn_call *call) {

@@ -40,7 +40,7 @@ static int64_t group_floats(const tn_call *call) {
                           w->shape[0] / ((const tn_conv_params *)call->params)->group);
 }
 
-static tn_status prepare_weights(tn_call *call, tn_packed_input *packed) {
+tn_status tn_conv_direct_prepare_filter(tn_call *call, tn_packed_input *packed) {
     const tn_tensor_desc *w = &call->inputs[1];
     int64_t groups = ((const tn_conv_params *)call->params)->group;
     tn_packed_form form = {
@@ -58,7 +58,7 @@ tn_status tn_conv_direct_pack(tn_call *call, uint32_t *replaced) {
         return TN_OK;
     }
     *replaced |= 1U << 1;
-    return prepare_weights(call, &(tn_packed_input){0});
+    return tn_conv_direct_prepare_filter(call, &(tn_packed_input){0});
 }
 
 tn_status tn_conv_direct_prepare(tn_call *call) {
@@ -68,7 +68,7 @@ tn_status tn_conv_direct_prepare(tn_call *call) {
     }
     tn_conv_require_layouts(call);
     TN_TRY(tn_conv_patches_prepare(call, group_floats(call), &state->patches));
-    TN_TRY(prepare_weights(call, &state->weights));
+    TN_TRY(tn_conv_direct_prepare_filter(call, &state->weights));
     state->patches.product.activation = ((const tn_conv_params *)call->params)->activation;
     tn_packed_input_adapt(call, &state->weights, &state->patches.product);
     return TN_OK;

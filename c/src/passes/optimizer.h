@@ -72,5 +72,6 @@ tn_status tn_fold_weights(tn_optimizer *optimizer);
 tn_status tn_fuse_attention(tn_optimizer *optimizer);
 tn_status tn_merge_siblings(tn_optimizer *optimizer);
 tn_status tn_fuse_epilogues(tn_optimizer *optimizer);
+tn_status tn_chain_convs(tn_optimizer *optimizer);
 
 #endif

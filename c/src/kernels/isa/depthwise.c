@@ -76,14 +76,14 @@ TN_ALWAYS_INLINE void prefetch_share(uintptr_t run, int64_t channel, int pixels)
 
 TN_ALWAYS_INLINE void finish(const tn_depthwise *job, tn_vf *sums, int64_t first, int64_t count,
                              int64_t lanes) {
-    const int64_t channels = job->channels;
+    const int64_t step = job->y_pixel;
     if (job->residual) {
         const float *residual = job->residual + first;
 #pragma GCC unroll 7
         for (int pixel = 0; pixel < PIXELS; pixel++) {
             TN_OPAQUE(residual);
             sums[pixel] = tn_vf_add(sums[pixel], tn_vf_load_lanes(residual, lanes));
-            residual += pixel + 1 < count ? channels : 0;
+            residual += pixel + 1 < count ? step : 0;
         }
     }
     if (job->activation.kind == TN_ACTIVATION_CLIP) {
@@ -94,7 +94,7 @@ TN_ALWAYS_INLINE void finish(const tn_depthwise *job, tn_vf *sums, int64_t first
     }
     float *y = job->y + first;
 #pragma GCC unroll 7
-    for (int pixel = 0; pixel < PIXELS; pixel++, y += channels) {
+    for (int pixel = 0; pixel < PIXELS; pixel++, y += step) {
         if (__builtin_expect(pixel >= count, 0)) {
             break;
         }
@@ -221,8 +221,9 @@ static void lay_out(const tn_depthwise *job, int64_t image, int64_t row, int64_t
         }
         for (int64_t at = top + first * dilation; at < top + end * dilation; at += dilation) {
             if (at > listed || dilation > 1) {
-                list_pixels(job, job->x + (image * input[1] + at) * input[2] * job->channels, left,
-                            shared, s->span, pixels);
+                const int64_t place = job->ring_rows ? at % job->ring_rows : image * input[1] + at;
+                list_pixels(job, job->x + place * input[2] * job->channels, left, shared, s->span,
+                            pixels);
                 pixels += s->span;
                 listed = at;
             }
@@ -232,14 +233,14 @@ static void lay_out(const tn_depthwise *job, int64_t image, int64_t row, int64_t
         *t = (tile){pixels - (end - first) * s->span,
                     end - first,
                     first * window->kernel[2],
-                    pixel * job->channels,
+                    pixel * job->y_pixel,
                     0,
                     0};
         if (s->prefetches) {
             const int64_t down = wraps ? s->height : 0;
             const int64_t next = wraps ? 0 : column + PIXELS;
             t->next_y = address_of(job->y, (pixel - column + down * window->output[2] + next) *
-                                               job->channels);
+                                               job->y_pixel);
             t->next_x = address_of(
                 job->x, ((image * input[1] + bottom + down * window->strides[1]) * input[2] +
                          next * window->strides[2]) *
@@ -264,10 +265,11 @@ static void rows(const tn_depthwise *job, int64_t begin, int64_t end, const floa
             s.count = tn_min(PIXELS, window->output[2] - column);
             lay_out(job, index / window->output[1], row, column, shared, scratch, &s);
             (shared ? shared : strip_0_0)(job, &s);
-            if (tn_activation_is_costly(job->activation)) {
-                float *y = job->y + s.tiles[0].y_offset;
-                tn_activate_rows(job->activation, y, y, s.height, s.count * job->channels,
-                                 window->output[2] * job->channels);
+            const int64_t runs = job->y_pixel == job->channels ? 1 : s.count;
+            for (int64_t i = 0; i < s.height && tn_activation_is_costly(job->activation); i++) {
+                float *y = job->y + s.tiles[i].y_offset;
+                tn_activate_rows(job->activation, y, y, runs, s.count / runs * job->channels,
+                                 job->y_pixel);
             }
         }
     }
