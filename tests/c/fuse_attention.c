@@ -90,6 +90,11 @@ static void test_masks(void) {
                    random_tensor(shapes[i]), "... -Add " FUSED);
     }
 
+    begin(14);
+    tn_value *biased = OP(g, "Add", add_weights(g, SHAPE(2, 5, 5)), scores());
+    check_with(attend(OP(g, "Add", biased, add_f32_input(g, "mask", ANY_SHAPE))),
+               random_tensor(SHAPE(2, 1, 1, 5)), "Add " FUSED);
+
     /* The scale applies to the mask too. */
     begin(14);
     check(attend(OP(g, "Mul", OP(g, "Add", scores(), add_weights(g, SHAPE(5))), add_scalar(g, 2))),
@@ -128,7 +133,16 @@ static void test_other_readers(void) {
     begin(14);
     tn_value *p = OP(g, "Softmax", scores());
     add_output(g, "probabilities", p);
-    check(OP(g, "MatMul", p, v), UNFUSED);
+    check(OP(g, "MatMul", p, v), FUSED);
+    begin(14);
+    p = OP(g, "Softmax", scores());
+    tn_value *y = OP(g, "MatMul", p, v);
+    check(OP(g, "MatMul", p, y), FUSED " MatMul");
+
+    /* The values depend on the probabilities. */
+    begin(14);
+    p = OP(g, "Softmax", scores());
+    check(OP(g, "MatMul", p, OP(g, "Neg", p)), UNFUSED);
 
     /* The mask depends on the shape of the scores. */
     begin(14);
@@ -168,11 +182,42 @@ static void test_other_shapes(void) {
     CHECK_REWRITTEN(g, attend(scores()), UNFUSED);
 }
 
+/* Six heads on one axis, with scores of [6, 4, 4]. The mask is added in the shape `stack`. */
+static void check_stacked(tn_value *stack, tn_value *back, test_shape mask, bool shown) {
+    tn_value *sum = OP(g, "Add", OP(g, "Reshape", scores(), stack), add_weights(g, mask));
+    tn_value *p = add_node(g, NODE("Softmax", ATTRIBUTES(INT("axis", 2))),
+                           VALUES(OP(g, "Reshape", sum, back)));
+    tn_value *view = OP(g, "Reshape", p, ADD_INTS(g, 3, 2, 4, 4));
+    if (shown) {
+        add_output(g, "probabilities", view);
+    }
+    const test_tensors inputs =
+        TENSORS(random_tensor(SHAPE(6, 4, 5)), random_tensor(SHAPE(6, 5, 4)),
+                random_tensor(SHAPE(6, 4, 3)));
+    CHECK_REWRITTEN_ON(g, OP(g, "MatMul", OP(g, "Reshape", view, back), v), inputs, FUSED);
+}
+
+static void test_stacked_heads(void) {
+    const test_shape declared = SHAPE(TN_UNKNOWN, TN_UNKNOWN, TN_UNKNOWN);
+    for (int shown = 0; shown < 2; shown++) {
+        begin_declared(11, declared);
+        check_stacked(ADD_INTS(g, 2, 3, 4, 4), ADD_INTS(g, 6, 4, 4), SHAPE(2, 1, 4, 4), shown);
+    }
+    /* The parts take over where the matrices change, or a shape is not spelled out. */
+    begin_declared(11, declared);
+    check_stacked(ADD_INTS(g, 2, 6, 2, 4), ADD_INTS(g, 6, 4, 4), SHAPE(2, 1, 2, 4), false);
+    begin_declared(11, declared);
+    check_stacked(ADD_INTS(g, 0, -1, 4, 4), ADD_INTS(g, 6, 4, 4), SHAPE(6, 1, 1, 4), false);
+    begin_declared(11, declared);
+    check_stacked(ADD_INTS(g, 2, 3, 4, 4), ADD_INTS(g, 1, 6, 4, 4), SHAPE(4), false);
+}
+
 int main(void) {
     test_scales();
     test_masks();
     test_softmax();
     test_other_readers();
     test_other_shapes();
+    test_stacked_heads();
     return 0;
 }

@@ -16,7 +16,8 @@ static bool usable(const tn_call *call) {
     const tn_tensor_desc *q = &call->inputs[0];
     const tn_tensor_desc *v = &call->inputs[2];
     const tn_tensor_desc *mask = tn_cuda_input(call, TN_ATTENTION_MASK);
-    return q->dtype == TN_F32 && (!mask || mask->dtype == TN_F32) && is_head_size(q->shape[3]) &&
+    return q->rank == 4 && !tn_call_has_input(call, TN_ATTENTION_MASK_SHAPES) &&
+           q->dtype == TN_F32 && (!mask || mask->dtype == TN_F32) && is_head_size(q->shape[3]) &&
            is_head_size(v->shape[3]) && v->shape[2] > 0 && v->shape[2] <= MOST_POSITIONS &&
            tn_desc_extent(&call->outputs[0], 0, 3) <= MOST_POSITIONS;
 }

@@ -220,11 +220,24 @@ static tn_status add_step(tn_planner *planner, const planned_node *p, const tn_a
     return TN_OK;
 }
 
+/* Takes the values that a fused node only shows out of its call. False if the run needs one. */
+static bool hide_shown_values(const tn_planner *planner, planned_node *p) {
+    const tn_node *node = p->node;
+    p->call.output_count = node->parts[node->part_count - 1]->output_count;
+    for (size_t i = p->call.output_count; i < node->output_count; i++) {
+        if (planner->request->program->roles[node->outputs[i]->id].needed) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Sets *use_parts instead if the node is a fused one that cannot run whole. */
 static tn_status plan_whole_node(tn_planner *planner, planned_node *p, bool *use_parts) {
     const tn_op *op = p->node->op;
     bool fused = p->node->part_count > 0;
-    *use_parts = fused && (inputs_are_known(p) || (op->accepts && !op->accepts(&p->call)));
+    *use_parts = fused && (!hide_shown_values(planner, p) || inputs_are_known(p) ||
+                           (op->accepts && !op->accepts(&p->call)));
     if (*use_parts) {
         return TN_OK;
     }

@@ -4,7 +4,6 @@
 #define MAX_PREDICATES_PER_SEGMENT 2
 
 typedef struct value_facts {
-    bool needed;
     bool from_shapes;   /* follows from shapes and constants alone */
     size_t segment;     /* of its producer, or TN_NONE */
     size_t imported_by; /* the last segment that did, or TN_NONE */
@@ -21,7 +20,7 @@ typedef struct builder {
 
 static bool is_needed(const builder *b, const tn_node *node) {
     for (size_t i = 0; i < node->output_count; i++) {
-        if (node->outputs[i] && b->facts[node->outputs[i]->id].needed) {
+        if (node->outputs[i] && b->program->roles[node->outputs[i]->id].needed) {
             return true;
         }
     }
@@ -53,7 +52,7 @@ static void mark_inputs(builder *b, const tn_node *node) {
     for (size_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i]) {
             size_t id = node->inputs[i]->id;
-            b->facts[id].needed = true;
+            roles[id].needed = true;
             roles[id].decides_shapes |= computes_shapes || tn_is_shape_input(node, i);
         }
     }
@@ -61,7 +60,7 @@ static void mark_inputs(builder *b, const tn_node *node) {
         roles[node->parts[i]->outputs[0]->id].decides_shapes = true;
     }
     if (node->mask) {
-        b->facts[node->mask->token->id].needed = true;
+        roles[node->mask->token->id].needed = true;
         roles[node->mask->token->id].decides_shapes |= node->mask->is_flag;
     }
 }
@@ -194,7 +193,7 @@ static tn_status build(builder *b) {
         mark_from_shapes(b, graph->nodes[i]);
     }
     for (size_t i = 0; i < program->output_count; i++) {
-        b->facts[graph->outputs[program->outputs[i]].value->id].needed = true;
+        b->program->roles[graph->outputs[program->outputs[i]].value->id].needed = true;
     }
     for (size_t i = graph->node_count; i-- > 0;) {
         if (is_needed(b, graph->nodes[i])) {

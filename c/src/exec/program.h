@@ -25,7 +25,8 @@ typedef struct tn_segment {
 } tn_segment;
 
 typedef struct tn_value_role {
-    size_t slot;         /* where it waits between segments, or TN_NONE */
+    size_t slot; /* where it waits between segments, or TN_NONE */
+    bool needed;
     bool decides_shapes; /* its contents must be known when a segment that reads it is planned */
 } tn_value_role;
 

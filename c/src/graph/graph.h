@@ -160,6 +160,11 @@ tn_status tn_graph_fuse(tn_graph *graph, const tn_op *op, const void *params,
                         tn_value *const *inputs, size_t input_count, tn_node *const *parts,
                         size_t part_count, tn_node **node);
 
+/* Makes values that a fused node's parts compute further outputs of it, so that others may read
+ * them. Its algorithms never see these: a run that needs one takes the parts. */
+tn_status tn_node_show_values(tn_graph *graph, tn_node *node, tn_value *const *values,
+                              size_t count);
+
 /* Applies edits, in linear time: redirects the uses of each value that has a `replacement` (in
  * parts too), drops nodes that are `removed` or that no output needs, frees constants that nothing
  * reads, sorts the nodes so that they can run while keeping their order where it can, and calls

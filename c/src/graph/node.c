@@ -134,15 +134,19 @@ static tn_status reserve_node(tn_graph *graph) {
 }
 
 /* Cannot fail once reserve_node has succeeded. */
-static void enter_node(tn_graph *graph, tn_node *node) {
-    node->id = graph->node_count;
-    graph->nodes[graph->node_count++] = node;
+static void claim_outputs(tn_node *node) {
     for (size_t i = 0; i < node->output_count; i++) {
         node->output_names[i] = node->outputs[i] ? node->outputs[i]->name : "";
         if (node->outputs[i]) {
             node->outputs[i]->producer = node;
         }
     }
+}
+
+static void enter_node(tn_graph *graph, tn_node *node) {
+    node->id = graph->node_count;
+    graph->nodes[graph->node_count++] = node;
+    claim_outputs(node);
     for (size_t i = 0; i < node->attribute_count; i++) {
         if (node->attributes[i].type == TN_ATTRIBUTE_GRAPH) {
             node->attributes[i].value.graph->owner = node;
@@ -226,5 +230,23 @@ tn_status tn_graph_fuse(tn_graph *graph, const tn_op *op, const void *params,
     if (node) {
         *node = made;
     }
+    return TN_OK;
+}
+
+tn_status tn_node_show_values(tn_graph *graph, tn_node *node, tn_value *const *values,
+                              size_t count) {
+    const size_t total = node->output_count + count;
+    tn_value **outputs = tn_region_allocate(&graph->region, total, sizeof(tn_value *));
+    const char **names = tn_region_allocate(&graph->region, total, sizeof(char *));
+    if (!outputs || !names) {
+        return TN_OUT_OF_MEMORY;
+    }
+    for (size_t i = 0; i < total; i++) {
+        outputs[i] = i < node->output_count ? node->outputs[i] : values[i - node->output_count];
+    }
+    node->outputs = outputs;
+    node->output_names = names;
+    node->output_count = total;
+    claim_outputs(node);
     return TN_OK;
 }

@@ -14,6 +14,7 @@
 
 typedef struct attention_state {
     float scale;
+    tn_tensor_desc masked_stack;
     int64_t parts; /* tasks per head */
     int64_t score_stride;
     /* Floats in a thread's share of the workspace: the keys, the values and then the scores. */
@@ -22,38 +23,77 @@ typedef struct attention_state {
     int64_t thread_floats;
 } attention_state;
 
+/* The size of an axis, counted from the end. */
+static int64_t size_of(const tn_tensor_desc *desc, int axis) {
+    return desc->shape[desc->rank + axis];
+}
+
+static int64_t row_stride(const tn_tensor_desc *desc) {
+    return desc->strides[desc->rank - 2];
+}
+
+static int64_t head_count(const tn_tensor_desc *desc) {
+    return tn_desc_extent(desc, 0, desc->rank - 2);
+}
+
+static tn_tensor_desc scores_shape(const tn_call *call) {
+    tn_tensor_desc scores = call->inputs[0];
+    scores.shape[scores.rank - 1] = size_of(&call->inputs[1], -1);
+    return scores;
+}
+
+/* Sets `stack` to the first of a pair of shapes, or to the scores' own if the pair is omitted.
+ * False unless it holds the same matrices, and the second shape is the scores' own. */
+static bool read_stack(const tn_call *call, size_t pair, tn_tensor_desc *stack) {
+    const tn_tensor_desc scores = *stack = scores_shape(call);
+    if (!tn_call_has_input(call, pair)) {
+        return true;
+    }
+    tn_tensor_desc back = scores;
+    /* The scores are not empty, so neither shape may have a 0, which would copy a size. */
+    return tn_read_shape(call, pair, stack) == TN_OK && tn_desc_check_shape(stack) == TN_OK &&
+           tn_read_shape(call, pair + 1, &back) == TN_OK && tn_desc_same_shape(&back, &scores) &&
+           stack->rank >= 2 && size_of(stack, -1) == size_of(&scores, -1) &&
+           size_of(stack, -2) == size_of(&scores, -2) && head_count(stack) == head_count(&scores) &&
+           size_of(&scores, -2) > 0;
+}
+
 static bool accepts(const tn_call *call) {
+    const int rank = ((const tn_attention_params *)call->params)->rank;
     const tn_tensor_desc *q = &call->inputs[0];
     const tn_tensor_desc *keys = &call->inputs[1];
     const tn_tensor_desc *v = &call->inputs[2];
-    if (q->rank != 4 || keys->rank != 4 || v->rank != 4 || q->shape[3] != keys->shape[2] ||
-        keys->shape[3] != v->shape[2] || tn_desc_count(keys) == 0) {
+    if (q->rank != rank || keys->rank != rank || v->rank != rank ||
+        size_of(q, -1) != size_of(keys, -2) || size_of(keys, -1) != size_of(v, -2) ||
+        tn_desc_count(keys) == 0) {
         return false;
     }
-    for (int axis = 0; axis < 2; axis++) {
+    for (int axis = 0; axis < rank - 2; axis++) {
         if (keys->shape[axis] != q->shape[axis] || v->shape[axis] != q->shape[axis]) {
             return false;
         }
     }
     for (size_t i = TN_ATTENTION_FIRST_FACTOR; i < call->input_count; i++) {
         const tn_tensor_desc *factor = &call->inputs[i];
-        if (!factor->data || factor->rank > 4 || tn_desc_count(factor) != 1) {
+        if (!factor->data || factor->rank > rank || tn_desc_count(factor) != 1) {
             return false;
         }
     }
-    if (!tn_call_has_input(call, TN_ATTENTION_MASK)) {
-        return true;
+    tn_tensor_desc stack;
+    if (!read_stack(call, TN_ATTENTION_PROBABILITY_SHAPES, &stack) ||
+        !read_stack(call, TN_ATTENTION_MASK_SHAPES, &stack)) {
+        return false;
     }
     const tn_tensor_desc *mask = &call->inputs[TN_ATTENTION_MASK];
-    tn_tensor_desc scores = *q;
-    scores.shape[3] = keys->shape[3];
-    return mask->rank > 0 && mask->shape[mask->rank - 1] == scores.shape[3] &&
-           tn_require_broadcast(mask, &scores) == TN_OK;
+    return !tn_call_has_input(call, TN_ATTENTION_MASK) ||
+           (mask->rank > 0 && size_of(mask, -1) == size_of(&stack, -1) &&
+            tn_require_broadcast(mask, &stack) == TN_OK);
 }
 
 static tn_status infer_shapes(tn_call *call) {
-    tn_copy_shape(&call->outputs[0], &call->inputs[0]);
-    call->outputs[0].shape[3] = call->inputs[2].shape[3];
+    tn_tensor_desc *y = &call->outputs[0];
+    tn_copy_shape(y, &call->inputs[0]);
+    y->shape[y->rank - 1] = size_of(&call->inputs[2], -1);
     return TN_OK;
 }
 
@@ -81,17 +121,18 @@ static tn_status prepare(tn_call *call) {
         require_unit_last_stride(&call->inputs[TN_ATTENTION_MASK]);
     }
     /* Heads side by side, so that the Transpose and the Reshape that merge them are views. */
-    y->strides[1] = y->shape[3];
-    y->strides[2] = y->shape[1] * y->shape[3];
-    int64_t length = call->inputs[1].shape[3];
+    y->strides[y->rank - 3] = size_of(y, -1);
+    y->strides[y->rank - 2] = size_of(y, -3) * size_of(y, -1);
+    (void)read_stack(call, TN_ATTENTION_MASK_SHAPES, &state->masked_stack);
+    int64_t length = size_of(&call->inputs[1], -1);
     int64_t threads = (int64_t)call->threads->count;
     state->scale = tn_attention_take_scale(call);
-    state->parts = tn_min(tn_ceil_div(threads > 1 ? 4 * threads : 1, q->shape[0] * q->shape[1]),
-                          tn_ceil_div(q->shape[2], 2 * (int64_t)BLOCK_ROWS));
+    state->parts = tn_min(tn_ceil_div(threads > 1 ? 4 * threads : 1, head_count(q)),
+                          tn_ceil_div(size_of(q, -2), 2 * (int64_t)BLOCK_ROWS));
     /* An odd number of cache lines, so that the rows fall into different cache sets. */
     state->score_stride = (tn_ceil_div(length, 16) | 1) * 16;
-    state->key_floats = tn_round_up(tn_packed_size(q->shape[3], length), 16);
-    state->value_floats = tn_round_up(tn_packed_size(length, y->shape[3]), 16);
+    state->key_floats = tn_round_up(tn_packed_size(size_of(q, -1), length), 16);
+    state->value_floats = tn_round_up(tn_packed_size(length, size_of(y, -1)), 16);
     state->thread_floats =
         state->key_floats + state->value_floats + BLOCK_ROWS * state->score_stride;
     tn_reserve_floats(call, threads * state->thread_floats);
@@ -99,12 +140,16 @@ static tn_status prepare(tn_call *call) {
 }
 
 static float *head_data(const tn_tensor_desc *desc, int64_t head) {
-    return (float *)desc->data + tn_desc_offset(desc, 0, 2, head);
+    return (float *)desc->data + tn_desc_offset(desc, 0, desc->rank - 2, head);
 }
 
 static void pack_head(float *packed, const tn_tensor_desc *desc, int64_t head, float scale) {
-    tn_pack_source source = {head_data(desc, head), desc->shape[2],   desc->shape[3],
-                             desc->strides[2],      desc->strides[3], scale};
+    tn_pack_source source = {head_data(desc, head),
+                             size_of(desc, -2),
+                             size_of(desc, -1),
+                             row_stride(desc),
+                             desc->strides[desc->rank - 1],
+                             scale};
     tn_pack_matrix(NULL, packed, source.rows, 0, &source);
 }
 
@@ -113,7 +158,7 @@ static void run_task(void *argument, size_t index, size_t thread) {
     const attention_state *state = call->state;
     const tn_tensor_desc *q = &call->inputs[0];
     const tn_tensor_desc *y = &call->outputs[0];
-    int64_t length = call->inputs[1].shape[3];
+    int64_t length = size_of(&call->inputs[1], -1);
     int64_t head = (int64_t)index / state->parts;
     int64_t part = (int64_t)index % state->parts;
     float *keys = (float *)call->workspace + (int64_t)thread * state->thread_floats;
@@ -124,22 +169,22 @@ static void run_task(void *argument, size_t index, size_t thread) {
 
     tn_product first = {.batch = 1,
                         .columns = length,
-                        .a_rows = tn_index_map_linear(BLOCK_ROWS, q->strides[2]),
-                        .depth = q->shape[3],
+                        .a_rows = tn_index_map_linear(BLOCK_ROWS, row_stride(q)),
+                        .depth = size_of(q, -1),
                         .segments = 1,
                         .b = keys,
                         .b_is_cached = true,
                         .c = scores,
                         .c_row_stride = state->score_stride};
     tn_product second = {.batch = 1,
-                         .columns = y->shape[3],
+                         .columns = size_of(y, -1),
                          .a = scores,
                          .a_rows = tn_index_map_linear(BLOCK_ROWS, state->score_stride),
                          .depth = length,
                          .segments = 1,
                          .b = values,
                          .b_is_cached = true,
-                         .c_row_stride = y->strides[2]};
+                         .c_row_stride = row_stride(y)};
     tn_attention_rows block = {.scores = scores,
                                .count = length,
                                .stride = state->score_stride,
@@ -147,21 +192,20 @@ static void run_task(void *argument, size_t index, size_t thread) {
                                    ((const tn_attention_params *)call->params)->nan_to_zero};
     const float *mask = NULL;
     if (tn_call_has_input(call, TN_ATTENTION_MASK)) {
-        tn_tensor_desc like = *q;
-        like.shape[3] = length;
-        tn_tensor_desc whole = tn_desc_broadcast(&call->inputs[TN_ATTENTION_MASK], &like);
+        tn_tensor_desc whole =
+            tn_desc_broadcast(&call->inputs[TN_ATTENTION_MASK], &state->masked_stack);
         mask = head_data(&whole, head);
-        block.mask_stride = whole.strides[2];
+        block.mask_stride = row_stride(&whole);
     }
     const tn_attention_kernels *kernels = tn_select_attention_kernels();
-    int64_t end = tn_part_start(q->shape[2], state->parts, part + 1);
-    for (int64_t row = tn_part_start(q->shape[2], state->parts, part); row < end;
+    int64_t end = tn_part_start(size_of(q, -2), state->parts, part + 1);
+    for (int64_t row = tn_part_start(size_of(q, -2), state->parts, part); row < end;
          row += BLOCK_ROWS) {
         float factors[BLOCK_ROWS];
         first.rows = second.rows = block.rows = tn_min(BLOCK_ROWS, end - row);
-        first.a = head_data(q, head) + row * q->strides[2];
+        first.a = head_data(q, head) + row * row_stride(q);
         block.mask = mask ? mask + row * block.mask_stride : NULL;
-        second.c = head_data(y, head) + row * y->strides[2];
+        second.c = head_data(y, head) + row * row_stride(y);
         tn_product_run(NULL, &first);
         kernels->weigh(&block, factors);
         tn_product_run(NULL, &second);
@@ -171,7 +215,7 @@ static void run_task(void *argument, size_t index, size_t thread) {
 
 static tn_status run(const tn_call *call) {
     const attention_state *state = call->state;
-    int64_t tasks = tn_desc_extent(&call->inputs[0], 0, 2) * state->parts;
+    int64_t tasks = head_count(&call->inputs[0]) * state->parts;
     tn_parallel_for(call->threads, (size_t)tasks, run_task, (void *)call);
     return TN_OK;
 }
@@ -194,6 +238,7 @@ const tn_op tn_fused_attention_ops[] = {
     {.name = "FusedAttention",
      .domain = "tenon",
      .flags = TN_OP_INTERNAL,
+     .shape_inputs = (1U << TN_ATTENTION_FIRST_FACTOR) - (1U << TN_ATTENTION_MASK_SHAPES),
      .min_inputs = 3,
      .max_inputs = TN_VARIADIC,
      .params_size = sizeof(tn_attention_params),

@@ -64,6 +64,7 @@ tn_status tn_add_with_ints(const tn_node *origin, const char *op_type, tn_value 
 tn_status tn_expand_operators(tn_optimizer *optimizer);
 tn_status tn_merge_equal(tn_optimizer *optimizer);
 tn_status tn_fold_constants(tn_optimizer *optimizer);
+tn_status tn_sum_masks(tn_optimizer *optimizer);
 tn_status tn_fuse_layer_norms(tn_optimizer *optimizer);
 tn_status tn_fuse_activations(tn_optimizer *optimizer);
 tn_status tn_sink_transposes(tn_optimizer *optimizer);

@@ -14,7 +14,7 @@ typedef tn_status (*pass)(tn_optimizer *optimizer);
 
 static const pass rewrites[] = {
     /* Merging comes first so that a weight which many equal nodes transform is folded once. */
-    tn_merge_equal, tn_fold_constants, tn_merge_equal,
+    tn_merge_equal, tn_fold_constants, tn_sum_masks, tn_merge_equal,
     /* These two need the Mul and Add nodes that tn_fold_weights would take. */
     tn_fuse_layer_norms, tn_fuse_activations,
     /* Sinking leaves transposes of constants behind. */
