@@ -1,4 +1,5 @@
-/* The error bounds of simd/math.h, through the kernels of the instruction set under test. */
+/* The error bounds of simd/math.h and elementary.h, through the kernels of the instruction set
+ * under test. */
 #include "kernels/elementwise.h"
 #include "simd/math.h"
 #include "support/check.h"
@@ -66,6 +67,18 @@ static const claim claims[] = {
     {"softplus", {.function = TN_FUNCTION_SOFTPLUS}, softplus, 3e-38, 5e-7},
     {"mish", {.function = TN_FUNCTION_MISH}, mish, 3e-36, 6e-7},
     {"elu", {.function = TN_FUNCTION_ELU, .alpha = 1}, elu, FLT_MIN, 6e-7},
+    {"log", {.function = TN_FUNCTION_LOG}, log, FLT_MIN, 1e-6},
+    {"sin", {.function = TN_FUNCTION_SIN}, sin, FLT_MIN, 1e-6},
+    {"cos", {.function = TN_FUNCTION_COS}, cos, FLT_MIN, 1e-6},
+    {"tan", {.function = TN_FUNCTION_TAN}, tan, FLT_MIN, 1e-6},
+    {"asin", {.function = TN_FUNCTION_ASIN}, asin, FLT_MIN, 1e-6},
+    {"acos", {.function = TN_FUNCTION_ACOS}, acos, FLT_MIN, 1e-6},
+    {"atan", {.function = TN_FUNCTION_ATAN}, atan, FLT_MIN, 1e-6},
+    {"sinh", {.function = TN_FUNCTION_SINH}, sinh, FLT_MIN, 1e-6},
+    {"cosh", {.function = TN_FUNCTION_COSH}, cosh, FLT_MIN, 1e-6},
+    {"asinh", {.function = TN_FUNCTION_ASINH}, asinh, FLT_MIN, 1e-6},
+    {"acosh", {.function = TN_FUNCTION_ACOSH}, acosh, FLT_MIN, 1e-6},
+    {"atanh", {.function = TN_FUNCTION_ATANH}, atanh, FLT_MIN, 1e-6},
     {"floor", {.function = TN_FUNCTION_FLOOR}, floor, 0, 0},
     {"ceil", {.function = TN_FUNCTION_CEIL}, ceil, 0, 0},
     {"round", {.function = TN_FUNCTION_ROUND}, nearbyint, 0, 0},

@@ -25,6 +25,9 @@ TYPES = {
 }
 # Their expected results depend on NumPy's random generator.
 RANDOM_CASES = re.compile(r"test_training_dropout(_default)?(_mask)?")
+SAMPLED_CASES = re.compile(r"test_bernoulli.*")
+# Their files hold a float32 FFT's rounding error, 1.9e-7, where the result is 0.
+INEXACT_CASES = re.compile(r"test_dft_inverse.*")
 
 
 def nodes_of(graph):
@@ -59,6 +62,9 @@ def with_constants(model, inputs):
 def assert_passes(engine, case, model, folder):
     inputs = read_arrays(folder, "input", model.graph.input)
     expected = list(read_arrays(folder, "output", model.graph.output).values())
+    if INEXACT_CASES.fullmatch(case.name):
+        exact = np.fft.ifft(inputs["x"] @ [1, 1j], axis=1)
+        expected = [np.stack([exact.real, exact.imag], -1).astype(np.float32)]
     for form, feed, optimize in [
         (model, inputs, False),
         (model, inputs, True),
@@ -95,6 +101,12 @@ def test_node(engine, case):
         feed = read_arrays(folders[0], "input", model.graph.input)
         # If this fails because nothing was raised, add the new operator to operators.txt.
         assert_refused(engine, model, feed, "|".join(missing) or "training")
+    elif SAMPLED_CASES.fullmatch(case.name):
+        feed = read_arrays(folders[0], "input", model.graph.input)
+        (expected,) = read_arrays(folders[0], "output", model.graph.output).values()
+        ((actual,),) = engine.run(model.SerializeToString(), [feed])
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        assert np.isin(actual, [0, 1]).all()
     else:
         assert folders
         for folder in folders:

@@ -23,11 +23,25 @@ static const struct {
     [TN_FUNCTION_ERF] = {"erf(a)", true},
     [TN_FUNCTION_SIN] = {"sin(a)", true},
     [TN_FUNCTION_COS] = {"cos(a)", true},
+    [TN_FUNCTION_TAN] = {"tan(a)", true},
+    [TN_FUNCTION_ASIN] = {"asin(a)", true},
+    [TN_FUNCTION_ACOS] = {"acos(a)", true},
+    [TN_FUNCTION_ATAN] = {"atan(a)", true},
+    [TN_FUNCTION_SINH] = {"sinh(a)", true},
+    [TN_FUNCTION_COSH] = {"cosh(a)", true},
+    [TN_FUNCTION_ASINH] = {"asinh(a)", true},
+    [TN_FUNCTION_ACOSH] = {"acosh(a)", true},
+    [TN_FUNCTION_ATANH] = {"atanh(a)", true},
     [TN_FUNCTION_FLOOR] = {"floor(a)", true},
     [TN_FUNCTION_CEIL] = {"ceil(a)", true},
     [TN_FUNCTION_ROUND] = {"rint(a)", true},
     [TN_FUNCTION_SOFTPLUS] = {"softplus(a)", true},
     [TN_FUNCTION_ELU] = {"a < 0 ? alpha * expm1(a) : a", true},
+    [TN_FUNCTION_SELU] = {"beta * (a < 0 ? alpha * expm1(a) : a)", true},
+    [TN_FUNCTION_CELU] = {"a < 0 ? alpha * expm1(a / alpha) : a", true},
+    [TN_FUNCTION_SOFTSIGN] = {"isinf(a) ? (a < 0 ? -1 : 1) : a / (1 + magnitude(a))", true},
+    [TN_FUNCTION_SHRINK] = {"a < -alpha ? a + beta : a > alpha ? a - beta : 0", true},
+    [TN_FUNCTION_THRESHOLDED_RELU] = {"a > alpha ? a : 0", true},
     [TN_FUNCTION_MISH] = {"gated(a, tanh(softplus(a)))", true},
     [TN_FUNCTION_NOT] = {"!a", false},
     [TN_FUNCTION_IS_NAN] = {"a != a", false},
@@ -50,6 +64,10 @@ static const struct {
     [TN_FUNCTION_AND] = {"a && b", false},
     [TN_FUNCTION_OR] = {"a || b", false},
     [TN_FUNCTION_XOR] = {"a != b", false},
+    [TN_FUNCTION_BITWISE_NOT] = {"~a", false},
+    [TN_FUNCTION_BITWISE_AND] = {"a & b", false},
+    [TN_FUNCTION_BITWISE_OR] = {"a | b", false},
+    [TN_FUNCTION_BITWISE_XOR] = {"a ^ b", false},
     [TN_FUNCTION_MEAN] = {"a + b", true},
 };
 
@@ -81,7 +99,8 @@ bool tn_cuda_has_formula(const tn_node *node) {
     if (formula.function == TN_FUNCTION_ACTIVATION) {
         return is_identity(&formula) || tn_cuda_widens_to_f32(dtype);
     }
-    return !expressions[formula.function].floats_only || tn_dtype_is_float(dtype);
+    bool is_written = expressions[formula.function].text || formula.function >= TN_FUNCTION_CLIP;
+    return is_written && (!expressions[formula.function].floats_only || tn_dtype_is_float(dtype));
 }
 
 /* The values that the kernel has so far: v0, v1 and so on. */
@@ -118,9 +137,11 @@ static void write_body(writer *w, const tn_node *node, const tn_formula *formula
                            text);
         }
     }
-    if (formula->function == TN_FUNCTION_ELU) {
+    if (formula->function >= TN_FUNCTION_ELU && formula->function <= TN_FUNCTION_SCALED_TANH) {
         tn_cuda_append(source, "f32 alpha = ");
         tn_cuda_append_float(source, formula->alpha);
+        tn_cuda_append(source, ", beta = ");
+        tn_cuda_append_float(source, formula->beta);
         tn_cuda_append(source, "; ");
     } else if (formula->function == TN_FUNCTION_IS_INF) {
         tn_cuda_append(source, "bool negative = %d, positive = %d; ", formula->detect_negative,

@@ -22,13 +22,30 @@ typedef enum tn_function {
     TN_FUNCTION_ERF,
     TN_FUNCTION_SIN,
     TN_FUNCTION_COS,
+    TN_FUNCTION_TAN,
+    TN_FUNCTION_ASIN,
+    TN_FUNCTION_ACOS,
+    TN_FUNCTION_ATAN,
+    TN_FUNCTION_SINH,
+    TN_FUNCTION_COSH,
+    TN_FUNCTION_ASINH,
+    TN_FUNCTION_ACOSH,
+    TN_FUNCTION_ATANH,
     TN_FUNCTION_FLOOR,
     TN_FUNCTION_CEIL,
     TN_FUNCTION_ROUND,
     TN_FUNCTION_SOFTPLUS,
     TN_FUNCTION_ELU,
+    TN_FUNCTION_SELU, /* beta times the last */
+    TN_FUNCTION_CELU,
     TN_FUNCTION_MISH,
+    TN_FUNCTION_SOFTSIGN,
+    TN_FUNCTION_SHRINK, /* 0 within alpha of 0, and otherwise moved towards it by beta */
+    TN_FUNCTION_THRESHOLDED_RELU,
+    TN_FUNCTION_AFFINE,      /* alpha * x + beta */
+    TN_FUNCTION_SCALED_TANH, /* alpha * tanh(beta * x) */
     TN_FUNCTION_NOT,
+    TN_FUNCTION_BITWISE_NOT,
     TN_FUNCTION_IS_NAN,
     TN_FUNCTION_IS_INF,
 
@@ -48,9 +65,14 @@ typedef enum tn_function {
     TN_FUNCTION_LESS_OR_EQUAL,
     TN_FUNCTION_GREATER,
     TN_FUNCTION_GREATER_OR_EQUAL,
+    TN_FUNCTION_SHIFT_LEFT, /* 0 for a shift by the type's width or more, and so is the next */
+    TN_FUNCTION_SHIFT_RIGHT,
     TN_FUNCTION_AND,
     TN_FUNCTION_OR,
     TN_FUNCTION_XOR,
+    TN_FUNCTION_BITWISE_AND,
+    TN_FUNCTION_BITWISE_OR,
+    TN_FUNCTION_BITWISE_XOR,
 
     /* Of the inputs of the ONNX operator of that name. No row kernel takes these. */
     TN_FUNCTION_MEAN,
@@ -61,13 +83,20 @@ typedef enum tn_function {
 typedef struct tn_formula {
     tn_function function;
     tn_activation activation; /* for TN_FUNCTION_ACTIVATION */
-    float alpha;              /* for TN_FUNCTION_ELU */
-    bool detect_negative;     /* these two for TN_FUNCTION_IS_INF */
+    float alpha;              /* these two for the functions from ELU to SCALED_TANH */
+    float beta;
+    bool detect_negative; /* these two for TN_FUNCTION_IS_INF */
     bool detect_positive;
 } tn_formula;
 
 static inline bool tn_function_is_unary(tn_function function) {
     return function < TN_FUNCTION_ADD;
+}
+
+/* Whether each byte of the result depends only on that byte of the operands. */
+static inline bool tn_function_is_bytewise(tn_function function) {
+    return function == TN_FUNCTION_NOT || function == TN_FUNCTION_BITWISE_NOT ||
+           (function >= TN_FUNCTION_AND && function <= TN_FUNCTION_BITWISE_XOR);
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "kernels/wide.h"
 
 #include "base/checked.h"
+#include "kernels/elementwise.h"
 #include "tensor/convert.h"
 #include "tensor/layout.h"
 
@@ -25,6 +26,10 @@ static double sigmoid(double x) {
 
 static double softplus(double x) {
     return (x > 0 ? x : 0) + log1p(exp(-fabs(x)));
+}
+
+static double softsign(double x) {
+    return isinf(x) ? copysign(1, x) : x / (1 + fabs(x));
 }
 
 /* x times a gate that closes faster than x grows. */
@@ -69,6 +74,8 @@ static double activate(tn_activation activation, double x) {
 
 static void apply_to_doubles(const tn_formula *formula, double *y, const double *a, const double *b,
                              int64_t count) {
+    double alpha = formula->alpha;
+    double beta = formula->beta;
     switch (formula->function) {
     case TN_FUNCTION_ACTIVATION:
         MAP(activate(formula->activation, a[i]));
@@ -96,6 +103,24 @@ static void apply_to_doubles(const tn_formula *formula, double *y, const double 
         MAP(sin(a[i]));
     case TN_FUNCTION_COS:
         MAP(cos(a[i]));
+    case TN_FUNCTION_TAN:
+        MAP(tan(a[i]));
+    case TN_FUNCTION_ASIN:
+        MAP(asin(a[i]));
+    case TN_FUNCTION_ACOS:
+        MAP(acos(a[i]));
+    case TN_FUNCTION_ATAN:
+        MAP(atan(a[i]));
+    case TN_FUNCTION_SINH:
+        MAP(sinh(a[i]));
+    case TN_FUNCTION_COSH:
+        MAP(cosh(a[i]));
+    case TN_FUNCTION_ASINH:
+        MAP(asinh(a[i]));
+    case TN_FUNCTION_ACOSH:
+        MAP(acosh(a[i]));
+    case TN_FUNCTION_ATANH:
+        MAP(atanh(a[i]));
     case TN_FUNCTION_FLOOR:
         MAP(floor(a[i]));
     case TN_FUNCTION_CEIL:
@@ -105,9 +130,23 @@ static void apply_to_doubles(const tn_formula *formula, double *y, const double 
     case TN_FUNCTION_SOFTPLUS:
         MAP(softplus(a[i]));
     case TN_FUNCTION_ELU:
-        MAP(a[i] < 0 ? formula->alpha * expm1(a[i]) : a[i]);
+        MAP(a[i] < 0 ? alpha * expm1(a[i]) : a[i]);
     case TN_FUNCTION_MISH:
         MAP(gated(a[i], tanh(softplus(a[i]))));
+    case TN_FUNCTION_SELU:
+        MAP(beta * (a[i] < 0 ? alpha * expm1(a[i]) : a[i]));
+    case TN_FUNCTION_CELU:
+        MAP(a[i] < 0 ? alpha * expm1(a[i] / alpha) : a[i]);
+    case TN_FUNCTION_SOFTSIGN:
+        MAP(softsign(a[i]));
+    case TN_FUNCTION_SHRINK:
+        MAP(a[i] < -alpha ? a[i] + beta : a[i] > alpha ? a[i] - beta : 0);
+    case TN_FUNCTION_THRESHOLDED_RELU:
+        MAP(a[i] > alpha ? a[i] : 0);
+    case TN_FUNCTION_AFFINE:
+        MAP(alpha * a[i] + beta);
+    case TN_FUNCTION_SCALED_TANH:
+        MAP(alpha * tanh(beta * a[i]));
     case TN_FUNCTION_IS_NAN:
         MAP(isnan(a[i]) != 0);
     case TN_FUNCTION_IS_INF:
@@ -195,8 +234,6 @@ static void apply_to_integers(tn_function function, uint64_t sign, uint64_t *y, 
         MAP(a[i] & sign ? UINT64_MAX : a[i] != 0);
     case TN_FUNCTION_SQUARE:
         MAP(a[i] * a[i]);
-    case TN_FUNCTION_NOT:
-        MAP(!a[i]);
     case TN_FUNCTION_ADD:
         MAP(a[i] + b[i]);
     case TN_FUNCTION_SUB:
@@ -227,25 +264,50 @@ static void apply_to_integers(tn_function function, uint64_t sign, uint64_t *y, 
         MAP(is_less(b[i], a[i], sign));
     case TN_FUNCTION_GREATER_OR_EQUAL:
         MAP(!is_less(a[i], b[i], sign));
-    case TN_FUNCTION_AND:
-        MAP(a[i] & b[i]);
-    case TN_FUNCTION_OR:
-        MAP(a[i] | b[i]);
-    case TN_FUNCTION_XOR:
-        MAP(a[i] ^ b[i]);
+    case TN_FUNCTION_SHIFT_LEFT:
+        MAP(b[i] < 64 ? a[i] << b[i] : 0);
+    case TN_FUNCTION_SHIFT_RIGHT:
+        MAP(b[i] < 64 ? a[i] >> b[i] : 0);
     default:
         return;
     }
 }
 
+static void apply_to_bytes(tn_function function, uint8_t *y, const uint8_t *a, const uint8_t *b,
+                           int64_t count) {
+    switch (function) {
+    case TN_FUNCTION_NOT:
+        MAP(a[i] == 0);
+    case TN_FUNCTION_AND:
+        MAP((a[i] != 0) & (b[i] != 0));
+    case TN_FUNCTION_OR:
+        MAP((a[i] | b[i]) != 0);
+    case TN_FUNCTION_XOR:
+        MAP((a[i] != 0) ^ (b[i] != 0));
+    case TN_FUNCTION_BITWISE_NOT:
+        MAP((uint8_t)~a[i]);
+    case TN_FUNCTION_BITWISE_AND:
+        MAP(a[i] & b[i]);
+    case TN_FUNCTION_BITWISE_OR:
+        MAP(a[i] | b[i]);
+    default:
+        MAP(a[i] ^ b[i]);
+    }
+}
+
 bool tn_wide_has_integer_form(tn_function function) {
-    return function <= TN_FUNCTION_SQUARE || function == TN_FUNCTION_NOT ||
-           !tn_function_is_unary(function);
+    return function <= TN_FUNCTION_SQUARE || !tn_function_is_unary(function);
 }
 
 void tn_wide_apply(const tn_formula *formula, tn_dtype wide, void *y, const void *a, const void *b,
                    int64_t count) {
-    if (wide == TN_F64) {
+    if (wide == TN_F32) {
+        tn_elementwise_rows rows = {
+            .rows = 1, .count = count, .y = y, .a = {.data = a}, .b = {.data = b}};
+        tn_select_elementwise_kernels()->by_function[formula->function](formula, &rows);
+    } else if (tn_function_is_bytewise(formula->function)) {
+        apply_to_bytes(formula->function, y, a, b, count * (int64_t)tn_dtype_size(wide));
+    } else if (wide == TN_F64) {
         apply_to_doubles(formula, y, a, b, count);
     } else {
         apply_to_integers(formula->function, wide == TN_I64 ? UINT64_C(1) << 63 : 0, y, a, b,

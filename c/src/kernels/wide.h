@@ -17,11 +17,11 @@ typedef union tn_block {
 /* The one of the three that holds every value of `dtype`. */
 tn_dtype tn_wide_type(tn_dtype dtype);
 
-/* Whether tn_wide_apply takes the function on integers. On f64 it takes all but the logical ones.
- */
+/* Whether tn_wide_apply takes a function on wide integers. On f64 it takes those of floats. */
 bool tn_wide_has_integer_form(tn_function function);
 
-/* y = formula(a, b) on arrays of a wide type. y may be a or b. A unary function does not read b. */
+/* y = formula(a, b) on arrays of a wide type. y may be a or b. A unary function does not read b.
+ * It also takes f32 for a function that has a vector kernel, and any type for a bytewise one. */
 void tn_wide_apply(const tn_formula *formula, tn_dtype wide, void *y, const void *a, const void *b,
                    int64_t count);
 

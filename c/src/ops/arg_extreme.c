@@ -1,7 +1,9 @@
-/* ArgMax and ArgMin. */
+/* ArgMax, ArgMin, and Hardmax, which marks what ArgMax finds. */
+#include "kernels/pad.h"
 #include "kernels/ranking.h"
 #include "ops/lines.h"
 #include "ops/reduce.h"
+#include "tensor/convert.h"
 #include "tensor/indexing.h"
 
 static tn_status parse(const tn_node *node, void *params) {
@@ -101,6 +103,67 @@ static tn_status wide_run(const tn_call *call) {
     return TN_OK;
 }
 
+static tn_status parse_hardmax(const tn_node *node, void *params) {
+    *(tn_arg_params *)params =
+        (tn_arg_params){.axis = tn_node_int(node, "axis", node->opset < 13 ? 1 : -1)};
+    return TN_OK;
+}
+
+static tn_status infer_hardmax_types(tn_call *call) {
+    call->outputs[0].dtype = call->inputs[0].dtype;
+    return tn_require_type(call, 0, TN_FLOAT_TYPES);
+}
+
+static tn_status infer_hardmax_shapes(tn_call *call) {
+    int axis = 0;
+    TN_TRY(tn_normalize_axis(((const tn_arg_params *)call->params)->axis, call->inputs[0].rank,
+                             &axis));
+    return tn_infer_same_shape(call);
+}
+
+static tn_status prepare_hardmax(tn_call *call) {
+    int rank = call->inputs[0].rank;
+    int axis = tn_valid_axis(((const tn_arg_params *)call->params)->axis, rank);
+    *(tn_lines *)call->state =
+        tn_lines_prepare(&call->inputs[0], tn_axis_range(axis, call->opset < 13 ? rank : axis + 1));
+    return TN_OK;
+}
+
+static void mark_lines(const tn_call *call, int64_t line, int64_t offset, tn_line_block block) {
+    (void)line;
+    const tn_tensor_desc *y = &call->outputs[0];
+    bool vector = y->dtype == TN_F32 && block.length <= TN_MAX_ARG_LENGTH;
+    tn_scalar one;
+    tn_convert(y->dtype, &one, TN_F64, &(double){1}, 1);
+    for (int64_t done = 0; done < block.count; done += TN_BLOCK) {
+        int64_t positions[TN_BLOCK];
+        tn_call locating = *call;
+        locating.outputs = &(tn_tensor_desc){.data = positions};
+        tn_line_block part = {tn_min(TN_BLOCK, block.count - done), block.length, block.stride};
+        int64_t first = offset + tn_line_block_start(block, done);
+        (vector ? locate_floats : locate_wide_lines)(&locating, 0, first, part);
+        for (int64_t i = 0; i < part.count; i++) {
+            int64_t at = first + tn_line_block_start(part, i) + positions[i] * part.stride;
+            tn_copy_block(tn_desc_element(y, at), (const char *)&one, tn_dtype_size(y->dtype));
+        }
+    }
+}
+
+static tn_status run_hardmax(const tn_call *call) {
+    tn_fill(call->threads, &call->outputs[0], &(tn_scalar){.u64 = 0});
+    tn_lines_visit(call, call->state, mark_lines);
+    return TN_OK;
+}
+
+static const tn_algorithm hardmax_algorithms[] = {
+    {.name = "mark",
+     .flags = TN_ALGORITHM_NAIVE,
+     .state_size = sizeof(tn_lines),
+     .prepare = prepare_hardmax,
+     .run = run_hardmax},
+    {0},
+};
+
 static const tn_algorithm algorithms[] = {
     {.name = "vector",
      .flags = TN_ALGORITHM_STRIDED,
@@ -123,6 +186,9 @@ static const tn_attribute_spec attributes[] = {
     {0},
 };
 
+static const tn_attribute_spec hardmax_attributes[] = {{"axis", TN_ATTRIBUTE_INT, false, 0, 0},
+                                                       {0}};
+
 #define ARG_EXTREME(op_name, smallest)                                                             \
     {.name = (op_name),                                                                            \
      .min_inputs = 1,                                                                              \
@@ -138,5 +204,14 @@ static const tn_attribute_spec attributes[] = {
 const tn_op tn_arg_extreme_ops[] = {
     ARG_EXTREME("ArgMax", false),
     ARG_EXTREME("ArgMin", true),
+    {.name = "Hardmax",
+     .min_inputs = 1,
+     .max_inputs = 1,
+     .attributes = hardmax_attributes,
+     .params_size = sizeof(tn_arg_params),
+     .parse = parse_hardmax,
+     .infer_types = infer_hardmax_types,
+     .infer_shapes = infer_hardmax_shapes,
+     .algorithms = hardmax_algorithms},
     {0},
 };

@@ -1,21 +1,11 @@
-/* Cast and CastLike. `saturate` and `round_mode` bear only on 8-bit floats, so they are ignored. */
+/* Cast, CastLike and BitCast. `saturate` and `round_mode` bear only on 8-bit floats, so they are
+ * ignored. */
 #include "ops/checks.h"
 #include "ops/expansion.h"
 #include "tensor/convert.h"
 
-#include <inttypes.h>
-
 static tn_status parse_cast(const tn_node *node, void *params) {
-    int64_t to = tn_node_int(node, "to", 0);
-    if (!tn_type_is_among(to, TN_ALL_TYPES)) {
-        return TN_FAIL(
-            TN_UNSUPPORTED,
-            "casting to ONNX's type %" PRId64
-            " is not supported; expected bool, an integer of 8 to 64 bits or a float of 16 to 64",
-            to);
-    }
-    *(tn_dtype *)params = (tn_dtype)to;
-    return TN_OK;
+    return tn_read_type(node, "to", TN_ALL_TYPES, TN_DTYPE_UNDEFINED, params);
 }
 
 static tn_status infer_cast_types(tn_call *call) {
@@ -45,6 +35,23 @@ static tn_status expand_cast_like(tn_graph *graph, const tn_node *node, tn_value
     return e.status;
 }
 
+static tn_status infer_bit_cast_types(tn_call *call) {
+    tn_dtype to = call->outputs[0].dtype = *(const tn_dtype *)call->params;
+    if (tn_dtype_size(to) != tn_dtype_size(call->inputs[0].dtype)) {
+        return TN_FAIL(TN_TYPE_MISMATCH, "'to' is %s; expected a type as wide as the input's",
+                       tn_dtype_name(to));
+    }
+    return TN_OK;
+}
+
+/* A byte that becomes a bool is made 0 or 1. */
+static tn_status run_bit_cast(const tn_call *call) {
+    tn_tensor_desc x = call->inputs[0];
+    x.dtype = call->outputs[0].dtype == TN_BOOL ? TN_U8 : call->outputs[0].dtype;
+    tn_convert_tensor(call->threads, &call->outputs[0], &x);
+    return TN_OK;
+}
+
 /* CastLike has all but the first. */
 static const tn_attribute_spec attributes[] = {
     {.name = "to", .type = TN_ATTRIBUTE_INT, .required = true},
@@ -53,6 +60,18 @@ static const tn_attribute_spec attributes[] = {
     {0},
 };
 
+static const tn_attribute_spec bit_cast_attributes[] = {
+    {.name = "to", .type = TN_ATTRIBUTE_INT, .required = true},
+    {0},
+};
+
+static const tn_algorithm bit_cast_algorithms[] = {
+    {.name = "copy",
+     .flags = TN_ALGORITHM_NAIVE | TN_ALGORITHM_STRIDED,
+     .prepare = prepare_cast,
+     .run = run_bit_cast},
+    {0},
+};
 static const tn_algorithm algorithms[] = {
     {.name = "convert",
      .flags = TN_ALGORITHM_NAIVE | TN_ALGORITHM_STRIDED,
@@ -80,5 +99,15 @@ const tn_op tn_cast_ops[] = {
      .infer_types = infer_cast_like_types,
      .infer_shapes = tn_infer_same_shape,
      .expand = expand_cast_like},
+    {.name = "BitCast",
+     .first_opset = 26,
+     .min_inputs = 1,
+     .max_inputs = 1,
+     .attributes = bit_cast_attributes,
+     .params_size = sizeof(tn_dtype),
+     .parse = parse_cast,
+     .infer_types = infer_bit_cast_types,
+     .infer_shapes = tn_infer_same_shape,
+     .algorithms = bit_cast_algorithms},
     {0},
 };

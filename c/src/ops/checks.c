@@ -1,13 +1,10 @@
 #include "ops/checks.h"
 
+#include "tensor/convert.h"
+
 #include <inttypes.h>
 
-tn_status tn_require_type(const tn_call *call, size_t input, unsigned types) {
-    if (!tn_call_has_input(call, input) || (types & TN_TYPE(call->inputs[input].dtype))) {
-        return TN_OK;
-    }
-    tn_error_set("input %zu has the type %s; expected", input,
-                 tn_dtype_name(call->inputs[input].dtype));
+static void append_types(unsigned types) {
     const char *separator = "";
     while (types) {
         tn_dtype dtype = (tn_dtype)__builtin_ctz(types);
@@ -15,6 +12,15 @@ tn_status tn_require_type(const tn_call *call, size_t input, unsigned types) {
         tn_error_append("%s %s", separator, tn_dtype_name(dtype));
         separator = (types & (types - 1)) ? "," : " or";
     }
+}
+
+tn_status tn_require_type(const tn_call *call, size_t input, unsigned types) {
+    if (!tn_call_has_input(call, input) || (types & TN_TYPE(call->inputs[input].dtype))) {
+        return TN_OK;
+    }
+    tn_error_set("input %zu has the type %s; expected", input,
+                 tn_dtype_name(call->inputs[input].dtype));
+    append_types(types);
     return TN_TYPE_MISMATCH;
 }
 
@@ -227,6 +233,45 @@ tn_status tn_read_bounded(const tn_node *node, const char *attribute, int64_t fa
     if (*value < lowest || *value > highest) {
         return TN_FAIL(TN_INVALID_MODEL, "'%s' is %" PRId64 "; expected %" PRId64 " to %" PRId64,
                        attribute, *value, lowest, highest);
+    }
+    return TN_OK;
+}
+
+tn_status tn_read_type(const tn_node *node, const char *attribute, unsigned types,
+                       tn_dtype fallback, tn_dtype *dtype) {
+    int64_t number = tn_node_int(node, attribute, fallback);
+    if (tn_node_attribute(node, attribute) && !tn_type_is_among(number, types)) {
+        tn_error_set("'%s' is ONNX's type %" PRId64 ", which is not supported; expected", attribute,
+                     number);
+        append_types(types);
+        return TN_UNSUPPORTED;
+    }
+    *dtype = (tn_dtype)number;
+    return TN_OK;
+}
+
+tn_status tn_read_size(const tn_call *call, size_t input, const char *name, int64_t lowest,
+                       int64_t *size) {
+    const tn_tensor_desc *given = &call->inputs[input];
+    TN_TRY(tn_require_scalar(call, input));
+    *size = TN_UNKNOWN;
+    if (!given->data) {
+        return TN_OK;
+    }
+    double value = tn_read_double(given);
+    if (!(value >= (double)lowest && value <= (double)TN_MAX_TENSOR_BYTES)) {
+        return TN_FAIL(TN_INVALID_ARGUMENT, "%s is %g; expected %" PRId64 " to 2^46", name, value,
+                       lowest);
+    }
+    *size = (int64_t)value;
+    return TN_OK;
+}
+
+tn_status tn_require_sequence_length(int64_t sequence, int64_t length, int64_t most) {
+    if (length < 0 || length > most) {
+        return TN_FAIL(TN_INVALID_ARGUMENT,
+                       "sequence %" PRId64 " has the length %" PRId64 "; expected 0 to %" PRId64,
+                       sequence, length, most);
     }
     return TN_OK;
 }

@@ -96,6 +96,18 @@ tn_status tn_read_choice(const tn_node *node, const char *attribute, const char 
 tn_status tn_read_bounded(const tn_node *node, const char *attribute, int64_t fallback,
                           int64_t lowest, int64_t highest, int64_t *value);
 
+/* For `parse`: an attribute that names one of `types`. */
+tn_status tn_read_type(const tn_node *node, const char *attribute, unsigned types,
+                       tn_dtype fallback, tn_dtype *dtype);
+
+/* Reads one of the operator's shape_inputs that is a single number of any type, which messages call
+ * `name`, as a size of at least `lowest`. It is TN_UNKNOWN until the input has data. */
+tn_status tn_read_size(const tn_call *call, size_t input, const char *name, int64_t lowest,
+                       int64_t *size);
+
+/* Checks the length of one sequence in a batch that has room for `most` steps. */
+tn_status tn_require_sequence_length(int64_t sequence, int64_t length, int64_t most);
+
 #define TN_MAX_LIST (2 * TN_MAX_RANK)
 
 /* A short list of sizes, axes or pads. One that is not given is known and empty. */

@@ -21,7 +21,8 @@ tn_status tn_elementwise_parse(const tn_node *node, void *params) {
     tn_formula *formula = params;
     *formula = ((const tn_elementwise_rule *)node->op->data)->formula;
     /* No operator has more than a few of these. */
-    formula->alpha = tn_node_float(node, "alpha", formula->alpha);
+    formula->alpha = tn_node_float(node, "alpha", tn_node_float(node, "lambd", formula->alpha));
+    formula->beta = tn_node_float(node, "gamma", tn_node_float(node, "bias", formula->beta));
     formula->activation.alpha = tn_node_float(node, "alpha", formula->activation.alpha);
     formula->activation.beta = tn_node_float(node, "beta", formula->activation.beta);
     formula->detect_negative = tn_node_int(node, "detect_negative", formula->detect_negative) != 0;
@@ -29,6 +30,14 @@ tn_status tn_elementwise_parse(const tn_node *node, void *params) {
     if (tn_node_int(node, "fmod", 0) != 0) {
         formula->function = TN_FUNCTION_FMOD;
     }
+    return TN_OK;
+}
+
+static tn_status parse_shift(const tn_node *node, void *params) {
+    static const char *const directions[] = {"LEFT", "RIGHT", NULL};
+    int direction = 0;
+    TN_TRY(tn_read_choice(node, "direction", directions, &direction));
+    ((tn_formula *)params)->function = direction ? TN_FUNCTION_SHIFT_RIGHT : TN_FUNCTION_SHIFT_LEFT;
     return TN_OK;
 }
 
@@ -87,7 +96,21 @@ static tn_status infer_prelu_shapes(tn_call *call) {
     return tn_infer_same_shape(call);
 }
 
-static const tn_attribute_spec elu_attributes[] = {{"alpha", TN_ATTRIBUTE_FLOAT, false, 0, 0}, {0}};
+static const tn_attribute_spec with_alpha[] = {{"alpha", TN_ATTRIBUTE_FLOAT, false, 0, 0}, {0}};
+static const tn_attribute_spec selu_attributes[] = {
+    {"alpha", TN_ATTRIBUTE_FLOAT, false, 0, 0},
+    {"gamma", TN_ATTRIBUTE_FLOAT, false, 0, 0},
+    {0},
+};
+static const tn_attribute_spec shrink_attributes[] = {
+    {"bias", TN_ATTRIBUTE_FLOAT, false, 0, 0},
+    {"lambd", TN_ATTRIBUTE_FLOAT, false, 0, 0},
+    {0},
+};
+static const tn_attribute_spec shift_attributes[] = {
+    {"direction", TN_ATTRIBUTE_STRING, true, 0, 0},
+    {0},
+};
 static const tn_attribute_spec mod_attributes[] = {{"fmod", TN_ATTRIBUTE_INT, false, 0, 0}, {0}};
 static const tn_attribute_spec is_inf_attributes[] = {
     {"detect_negative", TN_ATTRIBUTE_INT, false, 0, 0},
@@ -105,6 +128,11 @@ static const tn_attribute_spec is_inf_attributes[] = {
 #define TEST(name, since, inputs, kind, types)                                                     \
     {TN_ELEMENTWISE(name, since, inputs, inputs, {.function = TN_FUNCTION_##kind}, types, true),   \
      USUAL_HOOKS}
+#define PARAMETRIC(name, since, kind, first, second, types, specs)                                 \
+    {TN_ELEMENTWISE(name, since, 1, 1,                                                             \
+                    {.function = TN_FUNCTION_##kind, .alpha = (first), .beta = (second)}, types,   \
+                    false),                                                                        \
+     USUAL_HOOKS, .attributes = (specs)}
 #define VARIADIC(name, kind, types)                                                                \
     {TN_ELEMENTWISE(name, 0, 1, TN_VARIADIC, {.function = TN_FUNCTION_##kind}, types, false),      \
      HOOKS(infer_variadic_types, tn_infer_broadcast_shape)}
@@ -136,14 +164,34 @@ const tn_op tn_elementwise_ops[] = {
     FUNCTION("Erf", 9, 1, ERF, TN_NUMBER_TYPES),
     FUNCTION("Sin", 0, 1, SIN, TN_FLOAT_TYPES),
     FUNCTION("Cos", 0, 1, COS, TN_FLOAT_TYPES),
+    FUNCTION("Tan", 7, 1, TAN, TN_FLOAT_TYPES),
+    FUNCTION("Asin", 7, 1, ASIN, TN_FLOAT_TYPES),
+    FUNCTION("Acos", 7, 1, ACOS, TN_FLOAT_TYPES),
+    FUNCTION("Atan", 7, 1, ATAN, TN_FLOAT_TYPES),
+    FUNCTION("Sinh", 9, 1, SINH, TN_FLOAT_TYPES),
+    FUNCTION("Cosh", 9, 1, COSH, TN_FLOAT_TYPES),
+    FUNCTION("Asinh", 9, 1, ASINH, TN_FLOAT_TYPES),
+    FUNCTION("Acosh", 9, 1, ACOSH, TN_FLOAT_TYPES),
+    FUNCTION("Atanh", 9, 1, ATANH, TN_FLOAT_TYPES),
     FUNCTION("Floor", 0, 1, FLOOR, TN_FLOAT_TYPES),
     FUNCTION("Ceil", 0, 1, CEIL, TN_FLOAT_TYPES),
     FUNCTION("Round", 11, 1, ROUND, TN_FLOAT_TYPES),
     FUNCTION("Softplus", 0, 1, SOFTPLUS, TN_FLOAT_TYPES),
     FUNCTION("Mish", 18, 1, MISH, TN_FLOAT_TYPES),
-    {TN_ELEMENTWISE("Elu", 0, 1, 1, {.function = TN_FUNCTION_ELU, .alpha = 1}, TN_FLOAT_TYPES,
-                    false),
-     USUAL_HOOKS, .attributes = elu_attributes},
+    FUNCTION("Softsign", 0, 1, SOFTSIGN, TN_FLOAT_TYPES),
+    PARAMETRIC("Elu", 0, ELU, 1, 0, TN_FLOAT_TYPES, with_alpha),
+    PARAMETRIC("Selu", 0, SELU, 1.67326319F, 1.05070102F, TN_FLOAT_TYPES, selu_attributes),
+    PARAMETRIC("Celu", 12, CELU, 1, 0, TN_FLOAT_TYPES, with_alpha),
+    PARAMETRIC("Shrink", 9, SHRINK, 0.5F, 0, TN_NUMBER_TYPES, shrink_attributes),
+    PARAMETRIC("ThresholdedRelu", 10, THRESHOLDED_RELU, 1, 0, TN_FLOAT_TYPES, with_alpha),
+
+    FUNCTION("BitwiseNot", 18, 1, BITWISE_NOT, TN_INTEGER_TYPES),
+    FUNCTION("BitwiseAnd", 18, 2, BITWISE_AND, TN_INTEGER_TYPES),
+    FUNCTION("BitwiseOr", 18, 2, BITWISE_OR, TN_INTEGER_TYPES),
+    FUNCTION("BitwiseXor", 18, 2, BITWISE_XOR, TN_INTEGER_TYPES),
+    {TN_ELEMENTWISE("BitShift", 11, 2, 2, .types = TN_UNSIGNED_TYPES), .parse = parse_shift,
+     .infer_types = tn_elementwise_infer_types, .infer_shapes = tn_infer_broadcast_shape,
+     .attributes = shift_attributes},
 
     TEST("Equal", 0, 2, EQUAL, TN_ALL_TYPES),
     TEST("Less", 0, 2, LESS, TN_NUMBER_TYPES),

@@ -65,8 +65,9 @@ static void run_staged(void *argument, char *const *data, const int64_t *steps, 
     const pass *self = argument;
     int operands = tn_function_is_unary(self->formula.function) ? B : OPERANDS;
     tn_block blocks[OPERANDS];
-    for (int64_t done = 0; done < length; done += TN_BLOCK) {
-        int64_t count = tn_min(TN_BLOCK, length - done);
+    int64_t room = (int64_t)(sizeof(tn_block) / tn_dtype_size(self->wide));
+    for (int64_t done = 0; done < length; done += room) {
+        int64_t count = tn_min(room, length - done);
         void *arrays[OPERANDS] = {0};
         for (int k = Y; k < operands; k++) {
             char *elements = data[k] + done * steps[k];
@@ -77,15 +78,7 @@ static void run_staged(void *argument, char *const *data, const int64_t *steps, 
                 tn_widen(self->wide, arrays[k], self->dtypes[k], elements, step, count);
             }
         }
-        if (self->kernel) {
-            self->kernel(&self->formula, &(tn_elementwise_rows){.rows = 1,
-                                                                .count = count,
-                                                                .y = arrays[Y],
-                                                                .a = {.data = arrays[A]},
-                                                                .b = {.data = arrays[B]}});
-        } else {
-            tn_wide_apply(&self->formula, self->wide, arrays[Y], arrays[A], arrays[B], count);
-        }
+        tn_wide_apply(&self->formula, self->wide, arrays[Y], arrays[A], arrays[B], count);
         if (arrays[Y] == &blocks[Y]) {
             tn_convert(self->dtypes[Y], data[Y] + done * steps[Y], self->wide, arrays[Y], count);
         }
@@ -103,6 +96,8 @@ static void choose_arithmetic(pass *self, bool vector) {
     }
     if (self->kernel) {
         self->wide = TN_F32;
+    } else if (tn_function_is_bytewise(function)) {
+        self->wide = self->dtypes[A];
     } else if (tn_dtype_is_float(self->dtypes[B]) || !tn_wide_has_integer_form(function)) {
         self->wide = TN_F64;
     } else {

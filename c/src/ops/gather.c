@@ -33,12 +33,11 @@ static tn_status infer_gather(tn_call *call) {
     return TN_OK;
 }
 
-static tn_status infer_gather_elements(tn_call *call) {
-    const tn_gather_params *params = call->params;
+tn_status tn_require_element_indices(const tn_call *call, int64_t along) {
     const tn_tensor_desc *x = &call->inputs[0];
     const tn_tensor_desc *indices = &call->inputs[1];
     int picked = 0;
-    TN_TRY(tn_normalize_axis(params->axis, x->rank, &picked));
+    TN_TRY(tn_normalize_axis(along, x->rank, &picked));
     TN_TRY(tn_require_rank(call, 1, x->rank, x->rank));
     for (int axis = 0; axis < x->rank; axis++) {
         if (axis != picked && x->shape[axis] != TN_UNKNOWN &&
@@ -49,7 +48,28 @@ static tn_status infer_gather_elements(tn_call *call) {
                            indices->shape[axis], axis);
         }
     }
-    tn_copy_shape(&call->outputs[0], indices);
+    return TN_OK;
+}
+
+static tn_status infer_gather_elements(tn_call *call) {
+    tn_copy_shape(&call->outputs[0], &call->inputs[1]);
+    return tn_require_element_indices(call, ((const tn_gather_params *)call->params)->axis);
+}
+
+tn_status tn_picked_slices_shape(const tn_tensor_desc *x, const tn_tensor_desc *indices, int batch,
+                                 tn_tensor_desc *picked) {
+    int64_t length = indices->shape[indices->rank - 1];
+    if (length == TN_UNKNOWN) {
+        return TN_OK;
+    }
+    if (length > x->rank - batch) {
+        return TN_FAIL(TN_SHAPE_MISMATCH,
+                       "an index has %" PRId64 " coordinates; expected at most %d", length,
+                       x->rank - batch);
+    }
+    TN_TRY(tn_set_rank(picked, indices->rank - 1 + x->rank - batch - length));
+    int64_t *sizes = append_sizes(picked->shape, indices, 0, indices->rank - 1);
+    append_sizes(sizes, x, batch + (int)length, x->rank);
     return TN_OK;
 }
 
@@ -70,19 +90,13 @@ static tn_status infer_gather_nd(tn_call *call) {
                            axis);
         }
     }
-    int64_t length = indices->shape[indices->rank - 1];
-    if (length == TN_UNKNOWN) {
-        return TN_OK;
-    }
-    if (length > x->rank - batch) {
-        return TN_FAIL(TN_SHAPE_MISMATCH,
-                       "an index has %" PRId64 " coordinates; expected at most %d", length,
-                       x->rank - batch);
-    }
-    TN_TRY(tn_set_rank(&call->outputs[0], indices->rank - 1 + x->rank - batch - length));
-    int64_t *sizes = append_sizes(call->outputs[0].shape, indices, 0, indices->rank - 1);
-    append_sizes(sizes, x, batch + (int)length, x->rank);
-    return TN_OK;
+    return tn_picked_slices_shape(x, indices, batch, &call->outputs[0]);
+}
+
+tn_status tn_refuse_index(int64_t index, int axis, int64_t size) {
+    return TN_FAIL(TN_INVALID_ARGUMENT,
+                   "index %" PRId64 " is out of range for axis %d, which has size %" PRId64, index,
+                   axis, size);
 }
 
 /* The indices are tuples with one coordinate for each of `length` axes, from job->axis on. */
@@ -94,10 +108,7 @@ static tn_status check_indices(const tn_gather_job *job, int length) {
         for (int64_t i = coordinate; i < count; i += length) {
             int64_t index = tn_read_index(job->indices, i);
             if (index < -size || index >= size) {
-                return TN_FAIL(TN_INVALID_ARGUMENT,
-                               "index %" PRId64
-                               " is out of range for axis %d, which has size %" PRId64,
-                               index, axis, size);
+                return tn_refuse_index(index, axis, size);
             }
         }
     }

@@ -38,6 +38,7 @@ typedef struct tn_arg_params {
 typedef struct tn_cumsum_params {
     bool exclusive;
     bool reverse;
+    bool multiplies; /* CumProd */
 } tn_cumsum_params;
 
 extern const tn_algorithm tn_reduce_algorithms[];

@@ -1,7 +1,6 @@
 #include "ops/staged.h"
 
 #include "base/checked.h"
-#include "kernels/elementwise.h"
 #include "kernels/wide.h"
 #include "ops/packed_weights.h"
 #include "tensor/convert.h"
@@ -30,25 +29,28 @@ void tn_staged_load(const tn_call *call, tn_staged staged, const tn_tensor_desc 
     }
 }
 
-static void round_in_place(const tn_tensor_desc *values) {
-    const tn_formula formula = {.function = TN_FUNCTION_ROUND};
-    int64_t count = tn_desc_count(values);
-    if (values->dtype == TN_F64) {
-        tn_wide_apply(&formula, TN_F64, values->data, values->data, NULL, count);
-        return;
-    }
-    tn_elementwise_rows row = {.rows = 1, .count = count, .y = values->data, .a = {values->data}};
-    tn_select_elementwise_kernels()->by_function[TN_FUNCTION_ROUND](&formula, &row);
-}
-
 void tn_staged_store(const tn_call *call, tn_staged staged, const tn_tensor_desc *output) {
     if (staged.dtype != output->dtype) {
         tn_tensor_desc copy = copy_of(call, staged, output);
         if (tn_dtype_is_float(staged.dtype) && !tn_dtype_is_float(output->dtype)) {
-            round_in_place(&copy);
+            tn_wide_apply(&(tn_formula){.function = TN_FUNCTION_ROUND}, copy.dtype, copy.data,
+                          copy.data, NULL, tn_desc_count(&copy));
         }
         tn_convert_tensor(call->threads, output, &copy);
     }
+}
+
+tn_staged tn_stage_input(tn_call *call, size_t input, tn_dtype dtype) {
+    return tn_call_has_input(call, input) ? tn_stage(call, &call->inputs[input], dtype)
+                                          : (tn_staged){TN_DTYPE_UNDEFINED, 0};
+}
+
+const void *tn_staged_input(const tn_call *call, size_t input, tn_staged staged) {
+    if (staged.dtype == TN_DTYPE_UNDEFINED) {
+        return NULL;
+    }
+    tn_staged_load(call, staged, &call->inputs[input]);
+    return tn_staged_data(call, staged, &call->inputs[input]);
 }
 
 tn_per_thread tn_reserve_per_thread(tn_call *call, int64_t count, size_t item_size) {

@@ -23,6 +23,12 @@ void tn_staged_load(const tn_call *call, tn_staged staged, const tn_tensor_desc 
 /* Takes an output's from there. A float becomes the nearest integer that the type has. */
 void tn_staged_store(const tn_call *call, tn_staged staged, const tn_tensor_desc *output);
 
+/* tn_stage for an input that may be omitted. */
+tn_staged tn_stage_input(tn_call *call, size_t input, tn_dtype dtype);
+
+/* For `run`: loads such an input and gives its elements, or null. */
+const void *tn_staged_input(const tn_call *call, size_t input, tn_staged staged);
+
 typedef struct tn_per_thread {
     size_t offset;
     size_t bytes;

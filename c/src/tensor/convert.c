@@ -179,6 +179,15 @@ static void convert_in_two_steps(tn_dtype to, char *destination, tn_dtype from, 
     bool integers = !tn_dtype_is_float(from) && !tn_dtype_is_float(to);
     conversion widen = integers ? widen_to_integer : widen_to_double;
     conversion narrow = integers ? narrow_from_integer : narrow_from_double;
+    tn_dtype between = integers ? TN_I64 : TN_F64;
+    if (to == between) {
+        widen(from, destination, source, count);
+        return;
+    }
+    if (from == between) {
+        narrow(to, destination, source, count);
+        return;
+    }
     union {
         int64_t integers[BLOCK];
         double floats[BLOCK];
@@ -200,6 +209,8 @@ void tn_convert(tn_dtype to, void *destination, tn_dtype from, const void *sourc
         to_float(from, destination, source, count);
     } else if (from == TN_F32 && is_half(to)) {
         float_to_half(to, destination, source, count);
+    } else if (from == TN_F32 && to == TN_BOOL) {
+        MAP(float, uint8_t, x != 0);
     } else {
         convert_in_two_steps(to, destination, from, source, count);
     }

@@ -1,21 +1,24 @@
 #include "kernels/elementwise.h"
 
 #include "kernels/isa/activate.h"
+#include "simd/elementary.h"
 
-typedef tn_vf (*unary_function)(tn_vf x, float alpha);
+typedef tn_vf (*unary_function)(tn_vf x, float alpha, float beta);
 typedef tn_vf (*binary_function)(tn_vf a, tn_vf b);
 
-TN_ALWAYS_INLINE void map_unary(unary_function function, float alpha, tn_elementwise_rows rows) {
+TN_ALWAYS_INLINE void map_unary(unary_function function, float alpha, float beta,
+                                tn_elementwise_rows rows) {
     for (int64_t row = 0; row < rows.rows; row++) {
         const float *x = rows.a.data + row * rows.a.stride;
         float *y = rows.y + row * rows.y_stride;
         int64_t i = 0;
         for (; i + TN_LANES <= rows.count; i += TN_LANES) {
-            tn_vf_store(y + i, function(tn_vf_load(x + i), alpha));
+            tn_vf_store(y + i, function(tn_vf_load(x + i), alpha, beta));
         }
         int64_t rest = rows.count - i;
         if (rest > 0) {
-            tn_vf_store_partial(y + i, function(tn_vf_load_partial(x + i, rest), alpha), rest);
+            tn_vf_store_partial(y + i, function(tn_vf_load_partial(x + i, rest), alpha, beta),
+                                rest);
         }
     }
 }
@@ -52,14 +55,15 @@ TN_ALWAYS_INLINE void map_binary(binary_function function, tn_elementwise_rows r
     }
 }
 
-/* Each defines the kernel NAME_rows from an expression of x and alpha, or of a and b. */
+/* Each defines the kernel NAME_rows from an expression of x, alpha and beta, or of a and b. */
 #define UNARY(name, expression)                                                                    \
-    static inline tn_vf name##_vector(tn_vf x, float alpha) {                                      \
+    static inline tn_vf name##_vector(tn_vf x, float alpha, float beta) {                          \
         (void)alpha;                                                                               \
+        (void)beta;                                                                                \
         return expression;                                                                         \
     }                                                                                              \
     static void name##_rows(const tn_formula *formula, const tn_elementwise_rows *rows) {          \
-        map_unary(name##_vector, formula->alpha, *rows);                                           \
+        map_unary(name##_vector, formula->alpha, formula->beta, *rows);                            \
     }
 
 #define BINARY(name, expression)                                                                   \
@@ -93,11 +97,22 @@ static inline tn_vf softplus(tn_vf x) {
     return tn_vf_fma(ratio, sum, tn_vf_max(tn_vf_zero(), x));
 }
 
-/* exp(x) - 1 = 2 t / (1 - t) for t = tanh(x / 2), which does not cancel near 0. */
-static inline tn_vf elu(tn_vf x, float alpha) {
-    tn_vf t = tn_vf_tanh(tn_vf_mul(x, tn_vf_splat(0.5F)));
-    tn_vf exp_minus_one = tn_vf_div(tn_vf_add(t, t), tn_vf_sub(tn_vf_splat(1.0F), t));
-    return tn_vf_select(is_negative(x), tn_vf_mul(exp_minus_one, tn_vf_splat(alpha)), x);
+static inline tn_vf elu(tn_vf x, tn_vf exponent, float alpha) {
+    return tn_vf_select(is_negative(x), tn_vf_mul(tn_vf_expm1(exponent), tn_vf_splat(alpha)), x);
+}
+
+static inline tn_vf softsign(tn_vf x) {
+    tn_vf bounded = tn_vf_clamp(x, -1e9F, 1e9F);
+    return tn_vf_div(bounded, tn_vf_add(tn_vf_splat(1.0F), tn_vf_abs(bounded)));
+}
+
+static inline tn_vf keep_if_above(tn_vf x, float threshold, tn_vf kept) {
+    return tn_vf_select(tn_vf_less(tn_vf_splat(threshold), x), kept, tn_vf_zero());
+}
+
+static inline tn_vf shrink(tn_vf x, float limit, float bias) {
+    return tn_vf_select(tn_vf_less(x, tn_vf_splat(-limit)), tn_vf_add(x, tn_vf_splat(bias)),
+                        keep_if_above(x, limit, tn_vf_sub(x, tn_vf_splat(bias))));
 }
 
 /* tanh(softplus(x)) = n / (n + 2) for n = e (e + 2) and e = exp(x). From 20 on, it is 1. */
@@ -117,11 +132,30 @@ UNARY(sqrt, tn_vf_sqrt(x))
 UNARY(reciprocal, tn_vf_div(tn_vf_splat(1.0F), x))
 UNARY(exp, tn_vf_exp(x))
 UNARY(erf, tn_vf_erf(x))
+UNARY(log, tn_vf_log(x))
+UNARY(sin, tn_vf_sin(x))
+UNARY(cos, tn_vf_cos(x))
+UNARY(tan, tn_vf_tan(x))
+UNARY(asin, tn_vf_asin(x))
+UNARY(acos, tn_vf_acos(x))
+UNARY(atan, tn_vf_atan(x))
+UNARY(sinh, tn_vf_sinh(x))
+UNARY(cosh, tn_vf_cosh(x))
+UNARY(asinh, tn_vf_asinh(x))
+UNARY(acosh, tn_vf_acosh(x))
+UNARY(atanh, tn_vf_atanh(x))
 UNARY(floor, tn_vf_floor(x))
 UNARY(ceil, tn_vf_neg(tn_vf_floor(tn_vf_neg(x))))
 UNARY(round, tn_vf_round(x))
 UNARY(softplus, softplus(x))
-UNARY(elu, elu(x, alpha))
+UNARY(elu, elu(x, x, alpha))
+UNARY(selu, tn_vf_mul(elu(x, x, alpha), tn_vf_splat(beta)))
+UNARY(celu, elu(x, tn_vf_div(x, tn_vf_splat(alpha)), alpha))
+UNARY(softsign, softsign(x))
+UNARY(shrink, shrink(x, alpha, beta))
+UNARY(thresholded_relu, keep_if_above(x, alpha, x))
+UNARY(affine, tn_vf_fma(x, tn_vf_splat(alpha), tn_vf_splat(beta)))
+UNARY(scaled_tanh, tn_vf_mul(tn_vf_tanh(tn_vf_mul(x, tn_vf_splat(beta))), tn_vf_splat(alpha)))
 UNARY(mish, mish(x))
 
 BINARY(add, tn_vf_add(a, b))
@@ -155,12 +189,31 @@ const tn_elementwise_kernels TN_ISA_KERNELS(elementwise) = {{
     [TN_FUNCTION_RECIPROCAL] = reciprocal_rows,
     [TN_FUNCTION_EXP] = exp_rows,
     [TN_FUNCTION_ERF] = erf_rows,
+    [TN_FUNCTION_LOG] = log_rows,
+    [TN_FUNCTION_SIN] = sin_rows,
+    [TN_FUNCTION_COS] = cos_rows,
+    [TN_FUNCTION_TAN] = tan_rows,
+    [TN_FUNCTION_ASIN] = asin_rows,
+    [TN_FUNCTION_ACOS] = acos_rows,
+    [TN_FUNCTION_ATAN] = atan_rows,
+    [TN_FUNCTION_SINH] = sinh_rows,
+    [TN_FUNCTION_COSH] = cosh_rows,
+    [TN_FUNCTION_ASINH] = asinh_rows,
+    [TN_FUNCTION_ACOSH] = acosh_rows,
+    [TN_FUNCTION_ATANH] = atanh_rows,
     [TN_FUNCTION_FLOOR] = floor_rows,
     [TN_FUNCTION_CEIL] = ceil_rows,
     [TN_FUNCTION_ROUND] = round_rows,
     [TN_FUNCTION_SOFTPLUS] = softplus_rows,
     [TN_FUNCTION_ELU] = elu_rows,
     [TN_FUNCTION_MISH] = mish_rows,
+    [TN_FUNCTION_SELU] = selu_rows,
+    [TN_FUNCTION_CELU] = celu_rows,
+    [TN_FUNCTION_SOFTSIGN] = softsign_rows,
+    [TN_FUNCTION_SHRINK] = shrink_rows,
+    [TN_FUNCTION_THRESHOLDED_RELU] = thresholded_relu_rows,
+    [TN_FUNCTION_AFFINE] = affine_rows,
+    [TN_FUNCTION_SCALED_TANH] = scaled_tanh_rows,
     [TN_FUNCTION_ADD] = add_rows,
     [TN_FUNCTION_SUB] = sub_rows,
     [TN_FUNCTION_MUL] = mul_rows,
