@@ -180,7 +180,7 @@ static void test_subgraphs_with_little_memory(void) {
         tn_graph *again = NULL;
         tn_tensor *bytes = NULL;
         ration_allocations(allowed);
-        status = tn_onnx_read_file("subgraphs.onnx", ops, &graph);
+        status = tn_onnx_read_file("subgraphs.onnx", ops, NULL, &graph);
         if (status == TN_OK) {
             check_subgraphs(graph);
             status = tn_graph_serialize(graph, &bytes);

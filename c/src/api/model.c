@@ -14,9 +14,9 @@ typedef struct model_source {
 } model_source;
 
 static tn_status read_graph(const model_source *source, const tn_model_options *options,
-                            tn_graph **graph) {
+                            const tn_threads *threads, tn_graph **graph) {
     if (source->path) {
-        return tn_onnx_read_file(source->path, options->custom_ops, graph);
+        return tn_onnx_read_file(source->path, options->custom_ops, threads, graph);
     }
     if (source->bytes) {
         return tn_onnx_read_memory(source->bytes, source->size, options->external_data_folder,
@@ -31,7 +31,7 @@ static tn_status read_graph(const model_source *source, const tn_model_options *
 static tn_status build(tn_model *model, const model_source *source,
                        const tn_model_options *options) {
     TN_TRY(tn_target_open(&model->target, options));
-    TN_TRY(read_graph(source, options, &model->graph));
+    TN_TRY(read_graph(source, options, &model->target.threads, &model->graph));
     return tn_model_build(model, !options->no_optimize);
 }
 

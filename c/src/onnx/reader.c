@@ -108,10 +108,11 @@ static tn_status read_model(onnx_reader *reader, tn_custom_ops *custom_ops, tn_g
     return TN_OK;
 }
 
-tn_status tn_onnx_read_file(const char *path, tn_custom_ops *custom_ops, tn_graph **graph) {
+tn_status tn_onnx_read_file(const char *path, tn_custom_ops *custom_ops, const tn_threads *threads,
+                            tn_graph **graph) {
     tn_file file;
     TN_TRY(tn_file_open(path, &file));
-    onnx_reader reader = {0};
+    onnx_reader reader = {.external.model.threads = threads};
     tn_status status = load(&reader, &file, true);
     status = status == TN_OK ? read_model(&reader, custom_ops, graph) : status;
     tn_file_close(&file);

@@ -4,8 +4,9 @@
 
 #include "graph/graph.h"
 
-/* `custom_ops` may be null. */
-tn_status tn_onnx_read_file(const char *path, tn_custom_ops *custom_ops, tn_graph **graph);
+/* `custom_ops` and `threads` may be null. */
+tn_status tn_onnx_read_file(const char *path, tn_custom_ops *custom_ops, const tn_threads *threads,
+                            tn_graph **graph);
 
 /* `folder` holds the external data. If it is null, external data is an error. */
 tn_status tn_onnx_read_memory(const void *bytes, size_t size, const char *folder,

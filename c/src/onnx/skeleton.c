@@ -3,9 +3,11 @@
 #include "base/system.h"
 #include "onnx/fields.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #define LEAST_HOLE ((size_t)16 << 10)
+#define THREAD_BYTES ((int64_t)256 << 10)
 #define READ_AHEAD ((size_t)4 << 10)
 
 /* The fields that lead from the model to a weight's bytes. */
@@ -51,7 +53,8 @@ static tn_status walk_message(walk *w, tn_bytes rest, size_t depth) {
 
 tn_status tn_skeleton_read(tn_skeleton *skeleton, const tn_file *file, bool is_model) {
     size_t size = (size_t)file->size;
-    *skeleton = (tn_skeleton){file, tn_allocate(size)};
+    skeleton->file = file;
+    skeleton->contents = tn_allocate(size);
     if (!skeleton->contents) {
         return TN_OUT_OF_MEMORY;
     }
@@ -63,10 +66,34 @@ tn_status tn_skeleton_read(tn_skeleton *skeleton, const tn_file *file, bool is_m
     return read_until(&w, size);
 }
 
+typedef struct shared_read {
+    const tn_file *file;
+    uint64_t offset;
+    char *destination;
+    atomic_bool failed;
+} shared_read;
+
+static void read_part(void *argument, int64_t begin, int64_t end, size_t thread) {
+    (void)thread;
+    shared_read *job = argument;
+    if (tn_file_read_range(job->file, job->offset + (uint64_t)begin, (size_t)(end - begin),
+                           job->destination + begin) != TN_OK) {
+        job->failed = true;
+    }
+}
+
+tn_status tn_skeleton_read_weight(const tn_skeleton *skeleton, const tn_file *file, uint64_t offset,
+                                  size_t size, void *destination) {
+    shared_read job = {file, offset, destination, false};
+    tn_parallel_ranges(skeleton->threads, (int64_t)size, THREAD_BYTES, read_part, &job);
+    /* An error's message stays with the thread that met it. */
+    return job.failed ? tn_file_read_range(file, offset, size, destination) : TN_OK;
+}
+
 tn_status tn_skeleton_copy(const tn_skeleton *skeleton, tn_bytes raw, void *destination) {
     if (skeleton->file && raw.size >= LEAST_HOLE) {
-        return tn_file_read_range(skeleton->file, offset_of(skeleton, raw.data), raw.size,
-                                  destination);
+        return tn_skeleton_read_weight(skeleton, skeleton->file, offset_of(skeleton, raw.data),
+                                       raw.size, destination);
     }
     memcpy(destination, raw.data, raw.size);
     return TN_OK;

@@ -56,7 +56,8 @@ static tn_status read_external(const tn_message *message, const tn_tensor_desc *
     TN_TRY(tn_external_data_locate(external, entries, message->counts[TN_TENSOR_EXTERNAL_DATA],
                                    bytes, scratch, &offset));
     TN_TRY(tn_tensor_create(desc, tensor));
-    return tn_file_read_range(&external->file, offset, bytes, (*tensor)->desc.data);
+    return tn_skeleton_read_weight(&external->model, &external->file, offset, bytes,
+                                   (*tensor)->desc.data);
 }
 
 static tn_status read_raw(tn_bytes raw, const tn_tensor_desc *desc, const tn_skeleton *model,

@@ -1,8 +1,8 @@
 /* Makes one wide product of those that multiply one input by constant matrices, such as attention's
  * query, key and value. Its result is split by a view, and the input is read only once. */
 #include "passes/epilogue.h"
-
-#include <string.h>
+#include "tensor/indexing.h"
+#include "tensor/relayout.h"
 
 typedef struct siblings {
     tn_epilogue *members;
@@ -38,19 +38,16 @@ static void collect(tn_optimizer *optimizer, const tn_value *x, siblings *group)
 }
 
 /* Writes a matrix or a vector into `wide` from a column on. */
-static void copy_columns(const tn_value *wide, int64_t column, const tn_value *narrow) {
-    const int last = wide->desc.rank - 1;
-    const int64_t width = narrow->desc.shape[last];
-    const int64_t rows = tn_desc_extent(&wide->desc, 0, last);
-    const float *source = tn_constant_floats(narrow);
-    float *destination = wide->constant->desc.data;
-    for (int64_t row = 0; row < rows; row++) {
-        memcpy(destination + row * wide->desc.shape[last] + column, source + row * width,
-               (size_t)width * sizeof(float));
-    }
+static void copy_columns(const tn_threads *threads, const tn_value *wide, int64_t column,
+                         const tn_value *narrow) {
+    tn_tensor_desc part = wide->constant->desc;
+    tn_desc_narrow(&part, part.rank - 1, column, narrow->desc.shape[part.rank - 1]);
+    tn_relayout(threads, &part, &narrow->constant->desc);
 }
 
-static tn_status add_wide_product(tn_graph *graph, const siblings *group, tn_value **product) {
+static tn_status add_wide_product(const tn_optimizer *optimizer, const siblings *group,
+                                  tn_value **product) {
+    tn_graph *graph = optimizer->graph;
     const tn_tensor_desc like = {.dtype = TN_F32, .rank = 2, .shape = {group->depth, group->width}};
     tn_value *weights = NULL;
     tn_value *bias = NULL;
@@ -59,10 +56,10 @@ static tn_status add_wide_product(tn_graph *graph, const siblings *group, tn_val
     int64_t column = 0;
     for (size_t i = 0; i < group->count; i++) {
         const tn_epilogue *member = &group->members[i];
-        copy_columns(weights, column, member->parts[0]->inputs[1]);
+        copy_columns(optimizer->threads, weights, column, member->parts[0]->inputs[1]);
         tn_release_use(member->parts[0]->inputs[1]);
         if (member->bias) {
-            copy_columns(bias, column, member->bias);
+            copy_columns(NULL, bias, column, member->bias);
         }
         column += group->widths[i];
     }
@@ -83,7 +80,7 @@ static tn_status merge(tn_optimizer *optimizer, const tn_value *x) {
         return TN_OK;
     }
     tn_value *product = NULL;
-    TN_TRY(add_wide_product(optimizer->graph, &group, &product));
+    TN_TRY(add_wide_product(optimizer, &group, &product));
     const tn_attribute attributes[] = {
         {"axis", TN_ATTRIBUTE_INT, 0, {.i = -1}},
         {"split", TN_ATTRIBUTE_INTS, group.count, {.ints = group.widths}}};
