@@ -24,7 +24,7 @@ def test_every_length(attributes, parts, transform):
     for length in LENGTHS:
         # Some signals are cut, and some are padded.
         x = rng.normal(size=(2, length + length % 3 - 1 or 1, 2, parts))
-        source, feed = one_node("DFT", [x, np.array(length)], **attributes)
+        source, feed = one_node("DFT", [x, np.array(length)], opset=17, **attributes)
         y = np.asarray(tenon.Model(source, threads=2).run(feed)["y"])
         expected = transform(x @ [1, 1j] if parts == 2 else x[..., 0], length, axis=1)
         expected = np.stack([expected.real, expected.imag][: 1 + np.iscomplexobj(expected)], -1)
