@@ -44,10 +44,12 @@ def report(
         samples: dict[str, list[list[float]]] = {name: [] for name in LOADERS}
         with tempfile.NamedTemporaryFile(suffix=".npz") as inputs:
             np.savez(inputs.name, allow_pickle=False, **feeds[model])
-            for name in [*LOADERS] * rounds:
+            # A virtual machine is slow to touch memory that it has not used lately, so each
+            # runtime first has a turn that does not count.
+            for name in [name for name in LOADERS for _ in range(1 + rounds)]:
                 command = [sys.executable, __file__, name, str(path), str(threads), inputs.name]
                 samples[name].append(json.loads(subprocess.check_output(command)))
-        medians = [map(statistics.median, zip(*each, strict=True)) for each in samples.values()]
+        medians = [map(statistics.median, zip(*each[1:], strict=True)) for each in samples.values()]
         cells = "".join(f"{seconds * 1e3:>10.0f}{peak / 2**20:>6.0f}" for seconds, peak in medians)
         print(f"{model:<22}{cells}", flush=True)
 

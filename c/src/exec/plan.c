@@ -15,12 +15,20 @@ bool tn_same_layout(const tn_tensor_desc *a, const tn_tensor_desc *b) {
     return true;
 }
 
+static bool same_contents(const tn_tensor_desc *a, const tn_tensor_desc *b) {
+    /* Most are the tokens of masks. */
+    if (a->rank == 0 && a->dtype == TN_BOOL) {
+        return *(const uint8_t *)a->data == *(const uint8_t *)b->data;
+    }
+    return memcmp(a->data, b->data, tn_desc_bytes(a)) == 0;
+}
+
 bool tn_plan_matches(const tn_plan *plan, const tn_plan_request *request) {
     for (size_t i = 0; i < request->segment->import_count; i++) {
         const tn_tensor_desc *planned = &plan->imports[i];
         const tn_tensor_desc *given = request->outer[i];
         if (!tn_same_layout(planned, given) || plan->unaligned[i] == tn_is_aligned(given) ||
-            (planned->data && memcmp(planned->data, given->data, tn_desc_bytes(given)) != 0)) {
+            (planned->data && !same_contents(planned, given))) {
             return false;
         }
     }

@@ -76,22 +76,23 @@ tn_product_task tn_blocking_task(const tn_blocking *plan, size_t task_index) {
     int64_t index = (int64_t)task_index;
     int64_t column_block = index % plan->column_blocks;
     int64_t row_block = index / plan->column_blocks % plan->row_blocks;
-    tn_product_task task = {.item = index / plan->column_blocks / plan->row_blocks,
-                            .first_row = first_row(plan, row_block),
-                            .first_column = first_column(plan, column_block)};
-    task.rows = first_row(plan, row_block + 1) - task.first_row;
-    int64_t c_offset =
-        task.item * p->c_batch_stride + task.first_row * p->c_row_stride + task.first_column;
-    task.tile =
-        (tn_tile){.b = b_block(plan, index),
-                  .b_rows = plan->b_rows,
-                  .columns = first_column(plan, column_block + 1) - task.first_column,
-                  .c = p->c ? p->c + c_offset : NULL,
-                  .c_stride = p->c_row_stride,
-                  .bias = p->bias ? p->bias + task.item * p->columns + task.first_column : NULL,
-                  .addend = p->residual ? p->residual + c_offset : NULL};
-    task.next_b = index + 1 < plan->tasks ? b_block(plan, index + 1) : task.tile.b;
-    return task;
+    int64_t item = index / plan->column_blocks / plan->row_blocks;
+    int64_t row = first_row(plan, row_block);
+    int64_t column = first_column(plan, column_block);
+    int64_t c_offset = item * p->c_batch_stride + row * p->c_row_stride + column;
+    const float *b = b_block(plan, index);
+    return (tn_product_task){.item = item,
+                             .first_row = row,
+                             .rows = first_row(plan, row_block + 1) - row,
+                             .first_column = column,
+                             .tile = {.b = b,
+                                      .b_rows = plan->b_rows,
+                                      .columns = first_column(plan, column_block + 1) - column,
+                                      .c = p->c ? p->c + c_offset : NULL,
+                                      .c_stride = p->c_row_stride,
+                                      .bias = p->bias ? p->bias + item * p->columns + column : NULL,
+                                      .addend = p->residual ? p->residual + c_offset : NULL},
+                             .next_b = index + 1 < plan->tasks ? b_block(plan, index + 1) : b};
 }
 
 void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a,

@@ -84,6 +84,8 @@ enum {
     PIECEWISE
 };
 
+#define KEYS_AT_ONCE 16
+
 typedef struct predicate_params {
     int mode;
     float eps;
@@ -111,36 +113,41 @@ typedef enum order {
     UNORDERED
 } order;
 
+/* An element of any type, widened. */
+typedef union number {
+    double real;
+    int64_t integer;
+} number;
+
+static void widen(tn_dtype dtype, number *numbers, const void *elements, int64_t count) {
+    tn_convert(tn_dtype_is_float(dtype) ? TN_F64 : TN_I64, numbers, dtype, elements, count);
+}
+
 /* Compares two elements of one type. Floats within `eps` are the same. */
-static order compare(tn_dtype dtype, const void *a, const void *b, double eps) {
+static inline order compare(tn_dtype dtype, number a, number b, double eps) {
     if (tn_dtype_is_float(dtype)) {
-        double x = 0;
-        double y = 0;
-        tn_convert(TN_F64, &x, dtype, a, 1);
-        tn_convert(TN_F64, &y, dtype, b, 1);
-        if (x == y || fabs(x - y) <= eps) {
+        if (a.real == b.real || fabs(a.real - b.real) <= eps) {
             return SAME;
         }
-        if (isunordered(x, y)) {
+        if (isunordered(a.real, b.real)) {
             return UNORDERED;
         }
-        return x < y ? LESS : GREATER;
+        return a.real < b.real ? LESS : GREATER;
     }
-    int64_t x = 0;
-    int64_t y = 0;
-    tn_convert(TN_I64, &x, dtype, a, 1);
-    tn_convert(TN_I64, &y, dtype, b, 1);
-    if (x == y) {
+    if (a.integer == b.integer) {
         return SAME;
     }
-    return (dtype == TN_U64 ? (uint64_t)x < (uint64_t)y : x < y) ? LESS : GREATER;
+    return (dtype == TN_U64 ? (uint64_t)a.integer < (uint64_t)b.integer : a.integer < b.integer)
+               ? LESS
+               : GREATER;
 }
 
 static tn_status check_ascending(const tn_tensor_desc *keys) {
+    number key = {0};
     for (int64_t i = 0; i < keys->shape[0]; i++) {
-        const void *key = tn_desc_element(keys, i * keys->strides[0]);
-        const void *previous = i > 0 ? tn_desc_element(keys, (i - 1) * keys->strides[0]) : key;
-        if (compare(keys->dtype, previous, key, 0) != (i > 0 ? LESS : SAME)) {
+        number previous = key;
+        widen(keys->dtype, &key, tn_desc_element(keys, i * keys->strides[0]), 1);
+        if (compare(keys->dtype, i > 0 ? previous : key, key, 0) != (i > 0 ? LESS : SAME)) {
             return TN_FAIL(TN_INVALID_ARGUMENT, "the keys do not ascend at index %lld",
                            (long long)i);
         }
@@ -167,14 +174,20 @@ static tn_status infer_predicate(tn_call *call) {
 static tn_status run_predicate(const tn_call *call) {
     const predicate_params *params = call->params;
     const tn_tensor_desc *keys = &call->inputs[1];
-    const void *value = call->inputs[0].data;
+    number value;
+    number widened[KEYS_AT_ONCE];
+    widen(keys->dtype, &value, call->inputs[0].data, 1);
     bool piecewise = params->mode == PIECEWISE;
     TN_TRY(piecewise ? check_ascending(keys) : TN_OK);
     /* Whether the last output is still to be had. */
     bool unmatched = !piecewise || compare(keys->dtype, value, value, 0) == SAME;
     for (int64_t i = 0; i < keys->shape[0]; i++) {
+        if (i % KEYS_AT_ONCE == 0) {
+            widen(keys->dtype, widened, tn_desc_element(keys, i),
+                  tn_min(KEYS_AT_ONCE, keys->shape[0] - i));
+        }
         order found =
-            compare(keys->dtype, value, tn_desc_element(keys, i), piecewise ? 0 : params->eps);
+            compare(keys->dtype, value, widened[i % KEYS_AT_ONCE], piecewise ? 0 : params->eps);
         bool on = piecewise ? unmatched && found == LESS : found == SAME;
         set_token(call, (size_t)i, on);
         unmatched &= !on;
