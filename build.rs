@@ -64,6 +64,21 @@ fn cuda_include_flags(settings: &Settings) -> Vec<String> {
     settings.get("cuda_headers").into_iter().map(flag).collect()
 }
 
+/// The instruction sets to compile, and those that `TENON_WIDEST_ISA` leaves out.
+fn instruction_sets(settings: &Settings) -> (Vec<&str>, Vec<&str>) {
+    let mut isas = settings
+        .find(&format!("isas_{}", variable("CARGO_CFG_TARGET_ARCH")))
+        .unwrap_or_else(|| settings.get("isas_other"));
+    println!("cargo::rerun-if-env-changed=TENON_WIDEST_ISA");
+    let widest = env::var("TENON_WIDEST_ISA").unwrap_or_default();
+    let left_out = match isas.iter().position(|isa| *isa == widest) {
+        Some(last) => isas.split_off(last + 1),
+        None if widest.is_empty() => Vec::new(),
+        None => panic!("TENON_WIDEST_ISA is '{widest}'; expected one of {isas:?}"),
+    };
+    (isas, left_out)
+}
+
 fn main() {
     for input in ["c/build.txt", "c/include", "c/src"] {
         println!("cargo::rerun-if-changed={input}");
@@ -71,10 +86,13 @@ fn main() {
     let out = PathBuf::from(variable("OUT_DIR"));
     let include = Path::new(&variable("CARGO_MANIFEST_DIR")).join("c/include");
     let settings = Settings(fs::read_to_string("c/build.txt").expect("c/build.txt is readable"));
-    let flags = [settings.get("flags"), settings.get("warnings")].concat();
-    let isas = settings
-        .find(&format!("isas_{}", variable("CARGO_CFG_TARGET_ARCH")))
-        .unwrap_or_else(|| settings.get("isas_other"));
+    let (isas, left_out) = instruction_sets(&settings);
+    let without: Vec<String> = left_out
+        .iter()
+        .map(|isa| format!("-DTN_WITHOUT_{isa}").to_uppercase())
+        .collect();
+    let mut flags = [settings.get("flags"), settings.get("warnings")].concat();
+    flags.extend(without.iter().map(String::as_str));
 
     // Optimized in every profile, since people develop with `cargo run`. CFLAGS come after these.
     let mut library = cc::Build::new();

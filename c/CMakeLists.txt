@@ -30,6 +30,18 @@ else()
   set(isas ${tenon_isas_other})
 endif()
 
+set(TENON_WIDEST_ISA "$ENV{TENON_WIDEST_ISA}" CACHE STRING "The last instruction set to compile")
+if(TENON_WIDEST_ISA)
+  if(NOT TENON_WIDEST_ISA IN_LIST isas)
+    message(FATAL_ERROR "TENON_WIDEST_ISA is '${TENON_WIDEST_ISA}'; expected one of ${isas}")
+  endif()
+  while(NOT isas MATCHES "${TENON_WIDEST_ISA}$")
+    list(POP_BACK isas isa)
+    string(TOUPPER -DTN_WITHOUT_${isa} flag)
+    list(APPEND tenon_flags ${flag})
+  endwhile()
+endif()
+
 find_package(Threads REQUIRED)
 set(system_libraries m)
 

@@ -9,13 +9,7 @@ get_filename_component(root ../.. ABSOLUTE)
 add_subdirectory(${root}/c c)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-file(GLOB_RECURSE clients ${root}/bench/*.c ${root}/c/examples/*.c ${root}/python/*.c
-     ${root}/safe/examples/*.c)
+file(GLOB_RECURSE clients ${root}/bench/*.c ${root}/c/examples/*.c ${root}/python/*.c)
 add_library(clients OBJECT ${clients})
 target_link_libraries(clients PRIVATE tenon::tenon Python::Module)
 set_source_files_properties(${root}/bench/peak.c PROPERTIES INCLUDE_DIRECTORIES ${root}/c/src)
-
-# cbindgen's header for the example that is written in Rust.
-file(GLOB generated ${root}/target/debug/build/*/out/rank.h)
-list(TRANSFORM generated REPLACE "/rank.h$" "")
-target_include_directories(clients SYSTEM PRIVATE ${generated})

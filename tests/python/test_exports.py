@@ -1,7 +1,10 @@
 """Each model family, from both of PyTorch's exporters at each opset, against ONNX Runtime."""
 
+from functools import cache
+
 import onnx
 import pytest
+from onnxscript import ir, version_converter
 
 import models
 from families import FAMILIES, IMAGE_SIZE, VOCABULARY
@@ -12,6 +15,9 @@ OLDEST_OPSETS = {"convnext": 9, "vit": 9, "bert": 10}
 # Above these the dynamo exporter cannot convert Gelu.
 NEWEST_OPSETS = {"convnext": 25, "vit": 25, "bert": 25}
 SDPA_OPSET = 14
+# The dynamo exporter translates a network anew at these opsets, where Gelu and Attention arrive.
+# It reaches the others by converting such a translation.
+TRANSLATED_OPSETS = {"convnext": [18, 20], "vit": [18, 20, 23], "bert": [18, 20, 23]}
 
 EXPORTS = [
     (family, exporter, opset)
@@ -30,11 +36,24 @@ def inputs_of(family):
     return [models.images(batch, IMAGE_SIZE) for batch in (2, 1, 5)]
 
 
+@cache
+def translation(family, opset, folder):
+    path = folder / f"{family}-{opset}.onnx"
+    models.export(FAMILIES[family]("sdpa"), path, opset=opset, dynamo=True)
+    return path
+
+
 @pytest.mark.parametrize(("family", "exporter", "opset"), EXPORTS)
 def test_matches_onnx_runtime(engines, tmp_path, family, exporter, opset):
     path = tmp_path / "model.onnx"
-    network = FAMILIES[family]("sdpa" if opset >= SDPA_OPSET else "eager")
-    models.export(network, path, opset=opset, dynamo=exporter == "dynamo")
+    if exporter == "dynamo":
+        translated = max(each for each in TRANSLATED_OPSETS.get(family, [18]) if each <= opset)
+        model = ir.load(translation(family, translated, tmp_path.parent))
+        version_converter.convert_version(model, opset, fallback=True)
+        ir.save(model, path)
+    else:
+        network = FAMILIES[family]("sdpa" if opset >= SDPA_OPSET else "eager")
+        models.export(network, path, opset=opset)
     # An exporter that cannot reach an opset quietly writes another.
     assert [each.version for each in onnx.load(path).opset_import] == [opset]
 

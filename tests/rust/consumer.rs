@@ -1,4 +1,4 @@
-//! The program that `consumer.sh` builds outside the checkout.
+//! The program that `install/crates` builds outside the checkout.
 
 use tenon::{DType, Graph, Model, TensorView, dims};
 

@@ -24,6 +24,14 @@ static __attribute__((target("xsave"))) uint64_t saved_registers(void) {
 
 #define ISA_COUNT 4
 
+#if defined(TN_WITHOUT_AVX2) || defined(TN_WITHOUT_NEON)
+#define WIDEST_BUILT TN_ISA_PORTABLE
+#elif defined(TN_WITHOUT_AVX512)
+#define WIDEST_BUILT TN_ISA_AVX2
+#else
+#define WIDEST_BUILT (-1)
+#endif
+
 static const char *const isa_names[ISA_COUNT] = {"portable", "avx2", "avx512", "neon"};
 
 static tn_isa detect_isa(void) {
@@ -63,11 +71,13 @@ static int find_isa(const char *name) {
     return -1;
 }
 
-static tn_isa choose_isa(void) {
-    tn_isa best = detect_isa();
-    int cap = find_isa(getenv("TENON_ISA"));
+static tn_isa cap_isa(tn_isa best, int cap) {
     bool lower = cap == TN_ISA_PORTABLE || (cap == TN_ISA_AVX2 && best == TN_ISA_AVX512);
     return lower ? (tn_isa)cap : best;
+}
+
+static tn_isa choose_isa(void) {
+    return cap_isa(cap_isa(detect_isa(), WIDEST_BUILT), find_isa(getenv("TENON_ISA")));
 }
 
 tn_isa tn_cpu_isa(void) {

@@ -13,10 +13,12 @@
 #define TN_EXPAND_KERNELS(name, isa) TN_PASTE_KERNELS(name, isa)
 #define TN_ISA_KERNELS(name) TN_EXPAND_KERNELS(name, TN_ISA_NAME)
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(TN_WITHOUT_AVX512)
 #define TN_BEST_KERNELS(name, isa)                                                                 \
     ((isa) == TN_ISA_AVX512 ? &tn_##name##_kernels_avx512 : &tn_##name##_kernels_avx2)
-#elif defined(__aarch64__)
+#elif defined(__x86_64__) && !defined(TN_WITHOUT_AVX2)
+#define TN_BEST_KERNELS(name, isa) (&tn_##name##_kernels_avx2)
+#elif defined(__aarch64__) && !defined(TN_WITHOUT_NEON)
 #define TN_BEST_KERNELS(name, isa) (&tn_##name##_kernels_neon)
 #else
 #define TN_BEST_KERNELS(name, isa) (&tn_##name##_kernels_portable)
