@@ -94,6 +94,15 @@ fn main() {
     let mut flags = [settings.get("flags"), settings.get("warnings")].concat();
     flags.extend(without.iter().map(String::as_str));
 
+    let compiler = cc::Build::new().get_compiler();
+    assert!(
+        !compiler.is_like_msvc(),
+        "Tenon needs GCC or Clang; on Windows, use the target x86_64-pc-windows-gnu"
+    );
+    if env::var_os("CARGO_CFG_WINDOWS").is_some() && compiler.is_like_gnu() {
+        flags.extend(settings.get("mingw_gcc_flags"));
+    }
+
     // Optimized in every profile, since people develop with `cargo run`. CFLAGS come after these.
     let mut library = cc::Build::new();
     library
@@ -131,6 +140,8 @@ fn main() {
         .compile("tenon");
     if env::var_os("CARGO_CFG_UNIX").is_some() {
         println!("cargo::rustc-link-lib=m");
+    } else {
+        println!("cargo::rustc-link-lib=advapi32");
     }
 
     println!("cargo::metadata=include={}", include.display());

@@ -42,6 +42,12 @@ if(TENON_WIDEST_ISA)
   endwhile()
 endif()
 
+if(MSVC)
+  message(FATAL_ERROR "Tenon needs GCC or Clang; on Windows, use MinGW-w64")
+elseif(MINGW AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  list(APPEND tenon_flags ${tenon_mingw_gcc_flags})
+endif()
+
 find_package(Threads REQUIRED)
 set(system_libraries m)
 

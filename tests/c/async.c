@@ -1,4 +1,3 @@
-#include "base/cpu.h"
 #include "base/parallel.h"
 #include "base/system.h"
 #include "base/workers.h"

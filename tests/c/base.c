@@ -1,14 +1,16 @@
 /* Error messages, memory, files and the CPU quota. */
 #include "base/cgroup.h"
-#include "base/file.h"
+#include "base/file_system.h"
 #include "base/memory.h"
 #include "support/folder.h"
 
 #include <dirent.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
+#ifndef _WIN32
+#include <sys/resource.h>
+#endif
 
 static void test_messages(void) {
     tn_error_set("b%d", 1);
@@ -71,6 +73,7 @@ static void check_contents(const char *path, const char *text) {
     tn_free(bytes);
 }
 
+#ifndef _WIN32
 static void test_failed_write_changes_nothing(void) {
     write_text("data", "old");
     struct rlimit limit;
@@ -91,11 +94,11 @@ static void test_failed_write_changes_nothing(void) {
     CHECK(entries == 3);
 }
 
-static void test_files(void) {
+static void test_links_permissions_and_pipes(void) {
     CHECK(chmod("data", 0600) == 0);
     write_link("link", "data");
-    write_text("link", "abcdef");
-    check_contents("data", "abcdef");
+    write_text("link", "new");
+    check_contents("data", "new");
     struct stat about;
     CHECK(stat("data", &about) == 0 && (about.st_mode & 0777) == 0600);
 
@@ -104,24 +107,11 @@ static void test_files(void) {
     CHECK(real[0] == '/' && strcmp(strrchr(real, '/'), "/data") == 0);
     tn_free(real);
 
-    tn_file file;
-    char part[3];
-    CHECK_OK(tn_file_open("data", &file));
-    CHECK_OK(tn_file_read_range(&file, 3, 3, part));
-    CHECK(memcmp(part, "def", 3) == 0);
-    CHECK_STATUS(tn_file_read_range(&file, 4, 3, part), TN_IO_ERROR, "only 6");
-    CHECK_STATUS(tn_file_read_range(&file, UINT64_MAX, 3, part), TN_IO_ERROR, "only 6");
-    tn_file_close(&file);
-
     void *bytes;
     size_t size;
     CHECK(mkfifo("pipe", 0600) == 0);
-    CHECK_STATUS(tn_file_read("data", 5, &bytes, &size), TN_LIMIT_EXCEEDED, "limit is 5");
-    CHECK_STATUS(tn_file_read("absent", 5, &bytes, &size), TN_IO_ERROR, "'absent': No such file");
-    CHECK_STATUS(tn_file_read(".", 5, &bytes, &size), TN_IO_ERROR, "a directory");
     CHECK_STATUS(tn_file_read("pipe", 5, &bytes, &size), TN_IO_ERROR, "a pipe");
     CHECK_STATUS(tn_file_write("pipe", "", 0), TN_IO_ERROR, "a pipe");
-    CHECK_STATUS(tn_file_write("absent/data", "", 0), TN_IO_ERROR, "No such file");
 }
 
 static void test_quota(void) {
@@ -142,14 +132,45 @@ static void test_quota(void) {
     write_text("cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
     CHECK(tn_cgroup_cores("membership", ".") == 1);
 }
+#endif
+
+static void test_files(void) {
+    const char *name = "\xE6\xA8\xA1 \xC3\xA9";
+    write_text(name, "replaced");
+    write_text(name, "abcdef");
+    char *real;
+    CHECK_OK(tn_file_real_path(name, &real));
+    CHECK(strcmp(real + tn_file_folder_length(real), name) == 0);
+    CHECK_OK(tn_file_rename(real, "data"));
+    tn_free(real);
+
+    tn_file file;
+    char part[3];
+    CHECK_OK(tn_file_open("data", &file));
+    CHECK_OK(tn_file_read_range(&file, 3, 3, part));
+    CHECK(memcmp(part, "def", 3) == 0);
+    CHECK_STATUS(tn_file_read_range(&file, 4, 3, part), TN_IO_ERROR, "only 6");
+    CHECK_STATUS(tn_file_read_range(&file, UINT64_MAX, 3, part), TN_IO_ERROR, "only 6");
+    tn_file_close(&file);
+
+    void *bytes;
+    size_t size;
+    CHECK_STATUS(tn_file_read("data", 5, &bytes, &size), TN_LIMIT_EXCEEDED, "limit is 5");
+    CHECK_STATUS(tn_file_read("absent", 5, &bytes, &size), TN_IO_ERROR, "'absent': No such file");
+    CHECK_STATUS(tn_file_read(".", 5, &bytes, &size), TN_IO_ERROR, "a directory");
+    CHECK_STATUS(tn_file_write("absent/data", "", 0), TN_IO_ERROR, "No such file");
+}
 
 int main(void) {
     test_messages();
     test_memory();
     enter_temporary_folder();
-    test_failed_write_changes_nothing();
     test_files();
+#ifndef _WIN32
+    test_failed_write_changes_nothing();
+    test_links_permissions_and_pipes();
     test_quota();
+#endif
     leave_temporary_folder();
     return 0;
 }

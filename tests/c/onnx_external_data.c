@@ -84,22 +84,13 @@ static void test_locations(const char *folder) {
     char absolute[PATH_MAX];
     snprintf(absolute, sizeof(absolute), "%s/model/w.bin", folder);
     write_file("outside.bin", WEIGHTS);
-    write_file("model2/w.bin", WEIGHTS);
     write_file("model/a..b/w.bin", WEIGHTS);
-    write_link("model/inside", "a..b/w.bin");
-    write_link("model/out", "../outside.bin");
-    write_link("model/sibling", "../model2");
-    write_link("alias", "model");
 
     CHECK_OK(save_and_load(model_at("a..b/w.bin")));
-    CHECK_OK(save_and_load(model_at("inside")));
-    CHECK_OK(load("alias/model.onnx"));
     CHECK_STATUS(save_and_load(model_at(absolute)), TN_INVALID_MODEL, "absolute path");
     CHECK_STATUS(save_and_load(model_at("C:\\w.bin")), TN_INVALID_MODEL, "absolute path");
     CHECK_STATUS(save_and_load(model_at("../outside.bin")), TN_INVALID_MODEL, "'..'");
     CHECK_STATUS(save_and_load(model_at("a..b\\..\\..\\outside.bin")), TN_INVALID_MODEL, "'..'");
-    CHECK_STATUS(save_and_load(model_at("out")), TN_INVALID_MODEL, "leads out");
-    CHECK_STATUS(save_and_load(model_at("sibling/w.bin")), TN_INVALID_MODEL, "leads out");
     CHECK_STATUS(save_and_load(model_at(NULL)), TN_INVALID_MODEL, "no location");
     CHECK_STATUS(save_and_load(model_at("a..b")), TN_IO_ERROR, "directory");
     CHECK_STATUS(save_and_load(model_at("absent.bin")), TN_IO_ERROR, "absent.bin");
@@ -113,6 +104,20 @@ static void test_loading_from_memory(void) {
                                   OPTIONS(.external_data_folder = "model"), &model));
     CHECK_EQUAL(run_model(model, NO_TENSORS).at[0], WEIGHTS);
     tn_model_release(model);
+}
+
+#ifndef _WIN32
+static void test_links(void) {
+    write_file("model2/w.bin", WEIGHTS);
+    write_link("model/inside", "a..b/w.bin");
+    write_link("model/out", "../outside.bin");
+    write_link("model/sibling", "../model2");
+    write_link("alias", "model");
+
+    CHECK_OK(save_and_load(model_at("inside")));
+    CHECK_OK(load("alias/model.onnx"));
+    CHECK_STATUS(save_and_load(model_at("out")), TN_INVALID_MODEL, "leads out");
+    CHECK_STATUS(save_and_load(model_at("sibling/w.bin")), TN_INVALID_MODEL, "leads out");
 }
 
 static tn_status load_snapshot(const char *revision, const char *data_target) {
@@ -139,6 +144,7 @@ static void test_hugging_face_cache(void) {
     CHECK_STATUS(load_snapshot("direct", "../../../../token"), TN_INVALID_MODEL, "leads out");
     CHECK_STATUS(load_snapshot("by_blob", "../../../blobs/escape"), TN_INVALID_MODEL, "leads out");
 }
+#endif
 
 int main(void) {
     const char *folder = enter_temporary_folder();
@@ -147,7 +153,13 @@ int main(void) {
     test_bad_ranges();
     test_locations(folder);
     test_loading_from_memory();
+#ifdef _WIN32
+    write_file("model/model.onnx", model_at("w.bin"));
+    CHECK_OK(load("model\\model.onnx"));
+#else
+    test_links();
     test_hugging_face_cache();
+#endif
     leave_temporary_folder();
     release_tensors();
     return 0;

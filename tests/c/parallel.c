@@ -6,8 +6,10 @@
 #include "support/ownership.h"
 
 #include <fenv.h>
-#include <sys/wait.h>
 #include <unistd.h>
+#ifndef _WIN32
+#include <sys/wait.h>
+#endif
 
 #define MOST_INDICES 300
 #define MOST_THREADS 5
@@ -125,7 +127,7 @@ static void test_workers_wake_and_follow_the_float_mode(void) {
 #endif
 
 static void test_forked_child(void) {
-#if !defined(__SANITIZE_THREAD__) && !defined(UNDER_THREAD_SANITIZER)
+#if !defined(__SANITIZE_THREAD__) && !defined(UNDER_THREAD_SANITIZER) && !defined(_WIN32)
     pid_t child = fork();
     if (child == 0) {
         hold_meeting();

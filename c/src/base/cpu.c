@@ -1,14 +1,9 @@
 #include "base/cpu.h"
 
-#include "base/cgroup.h"
-#include "base/checked.h"
-
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -155,24 +150,6 @@ void tn_cpu_name(char name[TN_DEVICE_NAME_SIZE]) {
 #else
     (void)snprintf(name, TN_DEVICE_NAME_SIZE, "%s", tn_cpu_vendor());
 #endif
-}
-
-size_t tn_cpu_count(void) {
-    int64_t count = sysconf(_SC_NPROCESSORS_ONLN);
-#if defined(__linux__)
-    /* The process's mask, not that of a calling thread that may be pinned. */
-    cpu_set_t allowed;
-    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) {
-        count = CPU_COUNT(&allowed);
-    }
-    /* Reading the quota takes several files, so it is done once. */
-    static _Atomic int64_t quota;
-    if (atomic_load(&quota) == 0) {
-        atomic_store(&quota, tn_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"));
-    }
-    count = tn_min(count, atomic_load(&quota));
-#endif
-    return (size_t)tn_max(count, 1);
 }
 
 uint64_t tn_float_mode(void) {

@@ -28,9 +28,6 @@ const char *tn_cpu_vendor(void);
 /* The name of the processor's model where it tells, and otherwise its vendor. */
 void tn_cpu_name(char name[TN_DEVICE_NAME_SIZE]);
 
-/* The cores that this process may use. */
-size_t tn_cpu_count(void);
-
 /* The calling thread's rounding mode and treatment of denormals. Parallel loops carry it over to
  * the threads that help. */
 uint64_t tn_float_mode(void);

@@ -8,7 +8,10 @@
 /* A message that would not fit, with its terminator, is cut and ends with "...". */
 #define TN_ERROR_CAPACITY 8192
 
-#if defined(__GNUC__)
+#if defined(__MINGW32__) && !defined(__clang__)
+#define TN_PRINTF(format_index)                                                                    \
+    __attribute__((format(gnu_printf, format_index, (format_index) + 1)))
+#elif defined(__GNUC__)
 #define TN_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #else
 #define TN_PRINTF(format_index)

@@ -7,7 +7,7 @@
 typedef struct tn_file {
     const char *path; /* borrowed from the caller of tn_file_open */
     uint64_t size;
-    int descriptor;
+    intptr_t descriptor; /* on Windows, a handle */
 } tn_file;
 
 tn_status tn_file_open(const char *path, tn_file *file);
@@ -26,8 +26,12 @@ tn_status tn_file_write(const char *path, const void *bytes, size_t size);
 /* Renames a file to the first of PATH.old1, PATH.old2 and so on that is free. */
 tn_status tn_file_set_aside(const char *path);
 
-/* The absolute path of a file or folder that exists, with every link resolved. The caller passes
+/* The absolute path of a file or folder that exists, with every link resolved and with forward
+ * slashes. The caller passes
  * `*real` to tn_free. */
 tn_status tn_file_real_path(const char *path, char **real);
+
+/* How much of a path names the folder, with its separator. */
+size_t tn_file_folder_length(const char *path);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/cpu.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/workers.h"
 
 #include <stdatomic.h>

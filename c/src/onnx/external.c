@@ -19,8 +19,8 @@ typedef struct data_range {
 } data_range;
 
 const char *tn_folder_of(const char *path, tn_region *region) {
-    const char *slash = strrchr(path, '/');
-    return slash ? tn_region_text(region, path, (size_t)(slash + 1 - path)) : ".";
+    size_t length = tn_file_folder_length(path);
+    return length ? tn_region_text(region, path, length) : ".";
 }
 
 static tn_status parse_size(const char *key, const char *text, int64_t *size) {

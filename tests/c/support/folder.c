@@ -11,8 +11,16 @@
 
 static char folder[PATH_MAX];
 
+#ifdef _WIN32
+#define TEMPORARY_VARIABLE "TEMP"
+#define mkdir(path, mode) mkdir(path)
+#define mkdtemp(path) (mktemp(path) && mkdir(path, 0700) == 0)
+#else
+#define TEMPORARY_VARIABLE "TMPDIR"
+#endif
+
 const char *enter_temporary_folder(void) {
-    const char *parent = getenv("TMPDIR");
+    const char *parent = getenv(TEMPORARY_VARIABLE);
     snprintf(folder, sizeof(folder), "%s/tenon-test-XXXXXX", parent ? parent : "/tmp");
     CHECK(mkdtemp(folder) && chdir(folder) == 0 && getcwd(folder, sizeof(folder)));
     return folder;
@@ -20,9 +28,8 @@ const char *enter_temporary_folder(void) {
 
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
     (void)about;
-    (void)kind;
     (void)place;
-    return remove(path);
+    return kind == FTW_DP ? rmdir(path) : unlink(path);
 }
 
 void leave_temporary_folder(void) {
@@ -45,7 +52,9 @@ void write_file(const char *path, const tn_tensor *contents) {
     CHECK(fclose(file) == 0);
 }
 
+#ifndef _WIN32
 void write_link(const char *path, const char *target) {
     make_parents(path);
     CHECK(symlink(target, path) == 0);
 }
+#endif

@@ -11,6 +11,7 @@ void leave_temporary_folder(void);
 
 /* These make the folders on the way to `path`. */
 void write_file(const char *path, const tn_tensor *contents);
+/* Not on Windows, where links take a privilege. */
 void write_link(const char *path, const char *target);
 
 #endif

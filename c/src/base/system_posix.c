@@ -1,14 +1,17 @@
 #include "base/system.h"
 
+#ifndef _WIN32
+
+#include "base/cgroup.h"
+#include "base/checked.h"
+
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
-
-/* Some C libraries give threads as little as 128 KB. */
-#define THREAD_STACK_BYTES ((size_t)8 << 20)
-#define NANOSECONDS_PER_SECOND 1000000000U
+#include <unistd.h>
 
 void tn_mutex_init(tn_mutex *mutex) {
     pthread_mutex_init(mutex, NULL);
@@ -57,7 +60,7 @@ tn_status tn_thread_start(void *(*function)(void *argument), void *argument) {
     if (error == 0) {
         pthread_t thread;
         pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-        pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+        pthread_attr_setstacksize(&attributes, TN_THREAD_STACK_BYTES);
         pthread_sigmask(SIG_BLOCK, &blocked, &before);
         error = pthread_create(&thread, &attributes, function, argument);
         pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -74,13 +77,31 @@ void tn_thread_yield(void) {
 }
 
 void tn_thread_sleep(uint64_t nanoseconds) {
-    struct timespec time = {(time_t)(nanoseconds / NANOSECONDS_PER_SECOND),
-                            (long)(nanoseconds % NANOSECONDS_PER_SECOND)};
+    struct timespec time = {(time_t)(nanoseconds / TN_NANOSECONDS_PER_SECOND),
+                            (long)(nanoseconds % TN_NANOSECONDS_PER_SECOND)};
     nanosleep(&time, NULL);
 }
 
 void tn_on_fork(void (*function)(void)) {
     pthread_atfork(NULL, NULL, function);
+}
+
+size_t tn_cpu_count(void) {
+    int64_t count = sysconf(_SC_NPROCESSORS_ONLN);
+#if defined(__linux__)
+    /* The process's mask, not that of a calling thread that may be pinned. */
+    cpu_set_t allowed;
+    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) {
+        count = CPU_COUNT(&allowed);
+    }
+    /* Reading the quota takes several files, so it is done once. */
+    static _Atomic int64_t quota;
+    if (atomic_load(&quota) == 0) {
+        atomic_store(&quota, tn_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"));
+    }
+    count = tn_min(count, atomic_load(&quota));
+#endif
+    return (size_t)tn_max(count, 1);
 }
 
 void tn_advise_huge_pages(void *memory, size_t bytes) {
@@ -104,5 +125,7 @@ void tn_advise_sparse(void *memory, size_t bytes) {
 uint64_t tn_now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * TN_NANOSECONDS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
+
+#endif
