@@ -99,6 +99,7 @@ typedef struct tn_py_model {
     PyObject base;
     tn_model *model;
     PyObject *output_names; /* a tuple */
+    PyObject *origin;       /* a tenon._reference.Origin */
 } tn_py_model;
 
 bool tn_py_add_model(PyObject *module);

@@ -78,7 +78,17 @@ static bool set_path(PyObject *given, PyObject **bytes, const char **path) {
     return true;
 }
 
-static bool load(PyObject *arguments, PyObject *keywords, tn_model **model) {
+static bool note_origin(tn_py_model *self, PyObject *source, PyObject *keywords) {
+    PyObject *module = PyImport_ImportModule("tenon._reference");
+    if (module) {
+        self->origin =
+            PyObject_CallMethod(module, "Origin", "OO", source, keywords ? keywords : Py_None);
+        Py_DECREF(module);
+    }
+    return self->origin != NULL;
+}
+
+static bool load(PyObject *arguments, PyObject *keywords, tn_py_model *self) {
     static char *names[] = {
         "source", "threads",      "device", "precision", "optimize", "external_data_folder",
         "tune",   "tuning_cache", NULL,
@@ -105,8 +115,9 @@ static bool load(PyObject *arguments, PyObject *keywords, tn_model **model) {
     PyObject *cache_bytes = NULL;
     bool loaded = set_path(folder, &folder_bytes, &options.external_data_folder) &&
                   set_path(cache, &cache_bytes, &options.tuning_cache) &&
-                  (PyObject_CheckBuffer(source) ? load_memory(source, &options, model)
-                                                : load_file(source, &options, model));
+                  note_origin(self, source, keywords) &&
+                  (PyObject_CheckBuffer(source) ? load_memory(source, &options, &self->model)
+                                                : load_file(source, &options, &self->model));
     Py_XDECREF(cache_bytes);
     Py_XDECREF(folder_bytes);
     return loaded;
@@ -115,7 +126,7 @@ static bool load(PyObject *arguments, PyObject *keywords, tn_model **model) {
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     PyObject *object = PyType_GenericAlloc(type, 0);
     tn_py_model *self = (tn_py_model *)object;
-    if (self && load(arguments, keywords, &self->model)) {
+    if (self && load(arguments, keywords, self)) {
         size_t count;
         const tn_value_info *outputs = tn_model_outputs(self->model, &count);
         self->output_names = tn_py_tuple(outputs, count, sizeof *outputs, make_name);
@@ -132,6 +143,7 @@ static void deallocate(PyObject *object) {
     PyObject *type = (PyObject *)Py_TYPE(object);
     TN_WITHOUT_GIL(tn_model_release(self->model));
     Py_XDECREF(self->output_names);
+    Py_XDECREF(self->origin);
     PyObject_Free(object);
     Py_DECREF(type);
 }
@@ -169,6 +181,10 @@ static PyObject *get_outputs(PyObject *self, void *Py_UNUSED(closure)) {
     return describe(self, tn_model_outputs);
 }
 
+static PyObject *reduce(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+    return PyObject_CallNoArgs(((tn_py_model *)self)->origin);
+}
+
 static PyMethodDef methods[] = {
     TN_KEYWORD_METHOD("run", run,
                       "run($self, inputs, outputs=None)\n--\n\n"
@@ -176,6 +192,7 @@ static PyMethodDef methods[] = {
     TN_KEYWORD_METHOD("profile", profile,
                       "profile($self, inputs, outputs=None)\n--\n\n"
                       "Runs the model, and gives the steps that it took with their times."),
+    {"__reduce__", reduce, METH_NOARGS, "Pickles the model as a reference to its file."},
     {0},
 };
 
