@@ -79,6 +79,8 @@ def step_operations(step: tenon.Step) -> int:
     results = math.prod(step.output_shapes[0] or ())
     if step.op_type.endswith("Conv"):
         return 2 * results * math.prod(shapes[1][1:])
+    if step.op_type == "FusedConvChain":
+        return int(2 * (math.prod(shapes[0]) * shapes[1][0] + results * math.prod(shapes[3][1:])))
     if step.op_type.endswith(("MatMul", "Gemm")):
         return int(2 * results * shapes[0][-1])
     if step.op_type == "FusedAttention":
