@@ -114,7 +114,7 @@ static void test_cast(void) {
     for (size_t i = 0; i < sizeof refused / sizeof *refused; i++) {
         CHECK_STATUS(try_run_node(NODE("Cast", ATTRIBUTES(INT("to", refused[i]))),
                                   TENSORS(F32_SCALAR(1)), NULL),
-                     TN_UNSUPPORTED, "casting to");
+                     TN_UNSUPPORTED, "'to' is ONNX's type");
     }
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
-from onnx import TensorProto, helper
+from onnx import parser
 
 import tenon
 from engines import run_here
@@ -64,10 +64,18 @@ def test_uniform_stays_below_one(dtype):
     assert 0 <= y.min() < 0.01 < 0.99 < y.max() < 1
 
 
-def test_equal_nodes_are_not_merged():
-    nodes = [helper.make_node("RandomNormal", [], [name], shape=[4]) for name in "ab"]
-    nodes.append(helper.make_node("Sub", ["a", "b"], ["y"]))
-    result = helper.make_tensor_value_info("y", TensorProto.FLOAT, [4])
-    graph = helper.make_graph(nodes, "noise", [], [result])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
-    assert np.asarray(tenon.Model(model.SerializeToString()).run({})["y"]).any()
+def test_equal_nodes_and_turns_of_a_loop_differ():
+    model = parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 22]>
+        noise (int64 turns) => (float[N, 2, 4] y) {
+            y = Loop (turns, "") <body = turn (int64 i, bool go) => (bool on, float[2, 4] z) {
+                on = Identity (go)
+                a = RandomNormal <shape = [1, 4]> ()
+                b = RandomNormal <shape = [1, 4]> ()
+                c = RandomNormal <shape = [1, 4], seed = 1.0> ()
+                d = Sub (a, b)
+                z = Concat <axis = 0> (c, d)
+            }>
+        }""")
+    y = np.asarray(tenon.Model(model.SerializeToString()).run({"turns": np.array(3)})["y"])
+    assert len(np.unique(y)) == y.size == 24

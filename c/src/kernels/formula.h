@@ -93,10 +93,10 @@ static inline bool tn_function_is_unary(tn_function function) {
     return function < TN_FUNCTION_ADD;
 }
 
-/* Whether each byte of the result depends only on that byte of the operands. */
-static inline bool tn_function_is_bytewise(tn_function function) {
+/* Whether it is computed in its operands' own type, whichever that is. */
+static inline bool tn_function_is_on_bits(tn_function function) {
     return function == TN_FUNCTION_NOT || function == TN_FUNCTION_BITWISE_NOT ||
-           (function >= TN_FUNCTION_AND && function <= TN_FUNCTION_BITWISE_XOR);
+           (function >= TN_FUNCTION_SHIFT_LEFT && function <= TN_FUNCTION_BITWISE_XOR);
 }
 
 #endif

@@ -58,6 +58,10 @@ void tn_scatter(tn_scatter_reduction reduction, const tn_tensor_desc *y, const i
             float *place = (float *)y->data + offsets[i];
             *place = combine(reduction, *place, ((const float *)updates)[i]);
         }
+    } else if (y->dtype == TN_I64 && length == 1 && reduction == TN_SCATTER_ADD) {
+        for (int64_t i = 0; i < count; i++) {
+            ((uint64_t *)y->data)[offsets[i]] += ((const uint64_t *)updates)[i];
+        }
     } else {
         for (int64_t i = 0; i < count; i++) {
             combine_slice(reduction, y->dtype, to + offsets[i] * size, from + i * length * size,

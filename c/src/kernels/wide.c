@@ -221,9 +221,22 @@ static uint64_t power(uint64_t base, uint64_t exponent, uint64_t sign) {
     return result;
 }
 
-static void apply_to_integers(tn_function function, uint64_t sign, uint64_t *y, const uint64_t *a,
-                              const uint64_t *b, int64_t count) {
-    switch (function) {
+/* The bias is rounded so that the result is, towards zero. */
+static uint64_t shrink(const tn_formula *formula, uint64_t a, uint64_t sign) {
+    double x = sign ? (double)(int64_t)a : (double)a;
+    if (!(x < -formula->alpha || x > formula->alpha)) {
+        return 0;
+    }
+    double shift = x < -formula->alpha ? formula->beta : -formula->beta;
+    shift = x + shift < 0 ? ceil(shift) : floor(shift);
+    return fabs(shift) < 0x1p63 ? a + (uint64_t)(int64_t)shift : a;
+}
+
+static void apply_to_integers(const tn_formula *formula, uint64_t sign, uint64_t *y,
+                              const uint64_t *a, const uint64_t *b, int64_t count) {
+    switch (formula->function) {
+    case TN_FUNCTION_SHRINK:
+        MAP(shrink(formula, a[i], sign));
     case TN_FUNCTION_ACTIVATION:
         MAP(a[i] & sign ? 0 : a[i]);
     case TN_FUNCTION_NEG:
@@ -264,10 +277,6 @@ static void apply_to_integers(tn_function function, uint64_t sign, uint64_t *y, 
         MAP(is_less(b[i], a[i], sign));
     case TN_FUNCTION_GREATER_OR_EQUAL:
         MAP(!is_less(a[i], b[i], sign));
-    case TN_FUNCTION_SHIFT_LEFT:
-        MAP(b[i] < 64 ? a[i] << b[i] : 0);
-    case TN_FUNCTION_SHIFT_RIGHT:
-        MAP(b[i] < 64 ? a[i] >> b[i] : 0);
     default:
         return;
     }
@@ -295,8 +304,32 @@ static void apply_to_bytes(tn_function function, uint8_t *y, const uint8_t *a, c
     }
 }
 
+#define SHIFT(type)                                                                                \
+    for (int64_t i = 0; i < count; i++) {                                                          \
+        uint64_t value = ((const type *)a)[i];                                                     \
+        uint64_t bits = ((const type *)b)[i];                                                      \
+        uint64_t moved = left ? value << bits % 64 : value >> bits % 64;                           \
+        ((type *)y)[i] = (type)(bits < 64 ? moved : 0);                                            \
+    }                                                                                              \
+    return
+
+static void shift_bits(bool left, size_t size, void *y, const void *a, const void *b,
+                       int64_t count) {
+    switch (size) {
+    case 1:
+        SHIFT(uint8_t);
+    case 2:
+        SHIFT(uint16_t);
+    case 4:
+        SHIFT(uint32_t);
+    default:
+        SHIFT(uint64_t);
+    }
+}
+
 bool tn_wide_has_integer_form(tn_function function) {
-    return function <= TN_FUNCTION_SQUARE || !tn_function_is_unary(function);
+    return function <= TN_FUNCTION_SQUARE || function == TN_FUNCTION_SHRINK ||
+           !tn_function_is_unary(function);
 }
 
 void tn_wide_apply(const tn_formula *formula, tn_dtype wide, void *y, const void *a, const void *b,
@@ -305,13 +338,16 @@ void tn_wide_apply(const tn_formula *formula, tn_dtype wide, void *y, const void
         tn_elementwise_rows rows = {
             .rows = 1, .count = count, .y = y, .a = {.data = a}, .b = {.data = b}};
         tn_select_elementwise_kernels()->by_function[formula->function](formula, &rows);
-    } else if (tn_function_is_bytewise(formula->function)) {
+    } else if (formula->function == TN_FUNCTION_SHIFT_LEFT ||
+               formula->function == TN_FUNCTION_SHIFT_RIGHT) {
+        shift_bits(formula->function == TN_FUNCTION_SHIFT_LEFT, tn_dtype_size(wide), y, a, b,
+                   count);
+    } else if (tn_function_is_on_bits(formula->function)) {
         apply_to_bytes(formula->function, y, a, b, count * (int64_t)tn_dtype_size(wide));
     } else if (wide == TN_F64) {
         apply_to_doubles(formula, y, a, b, count);
     } else {
-        apply_to_integers(formula->function, wide == TN_I64 ? UINT64_C(1) << 63 : 0, y, a, b,
-                          count);
+        apply_to_integers(formula, wide == TN_I64 ? UINT64_C(1) << 63 : 0, y, a, b, count);
     }
 }
 

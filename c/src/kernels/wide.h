@@ -21,7 +21,7 @@ tn_dtype tn_wide_type(tn_dtype dtype);
 bool tn_wide_has_integer_form(tn_function function);
 
 /* y = formula(a, b) on arrays of a wide type. y may be a or b. A unary function does not read b.
- * It also takes f32 for a function that has a vector kernel, and any type for a bytewise one. */
+ * It also takes f32 for a function that has a vector kernel, and any type for one on bits. */
 void tn_wide_apply(const tn_formula *formula, tn_dtype wide, void *y, const void *a, const void *b,
                    int64_t count);
 

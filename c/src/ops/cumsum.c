@@ -1,4 +1,4 @@
-/* CumSum and CumProd, which accumulate in f64 or in 64-bit integers. */
+/* CumSum and CumProd, which accumulate in f64 or in 64-bit integers, but for f32 down columns. */
 #include "kernels/wide.h"
 #include "ops/lines.h"
 #include "ops/reduce.h"
@@ -93,16 +93,23 @@ static void scan_columns(const tn_call *call, int64_t offset, int64_t step, int6
     const tn_cumsum_params *params = call->params;
     const tn_tensor_desc *x = &call->inputs[0];
     tn_formula formula = {.function = params->multiplies ? TN_FUNCTION_MUL : TN_FUNCTION_ADD};
-    tn_dtype wide = tn_wide_type(x->dtype);
+    tn_dtype wide = x->dtype == TN_F32 ? TN_F32 : tn_wide_type(x->dtype);
     tn_block blocks[2];
     tn_widen(wide, &blocks[0], TN_BOOL, &params->multiplies, 0, count);
+    const void *before = &blocks[0];
     for (int64_t i = 0; i < length; i++, offset += step) {
-        tn_block *before = &blocks[i % 2];
-        tn_block *after = &blocks[1 - i % 2];
-        tn_convert(wide, after, x->dtype, tn_desc_element(x, offset), count);
-        tn_wide_apply(&formula, wide, after, before, after, count);
-        tn_convert(x->dtype, tn_desc_element(&call->outputs[0], offset), wide,
-                   params->exclusive ? before : after, count);
+        const void *row = tn_desc_element(x, offset);
+        void *y = tn_desc_element(&call->outputs[0], offset);
+        void *after = wide == x->dtype && !params->exclusive ? y : &blocks[1 - i % 2];
+        if (wide != x->dtype) {
+            tn_convert(wide, after, x->dtype, row, count);
+            row = after;
+        }
+        tn_wide_apply(&formula, wide, after, before, row, count);
+        if (after != y) {
+            tn_convert(x->dtype, y, wide, params->exclusive ? before : after, count);
+        }
+        before = after;
     }
 }
 

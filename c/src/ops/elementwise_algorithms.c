@@ -96,7 +96,7 @@ static void choose_arithmetic(pass *self, bool vector) {
     }
     if (self->kernel) {
         self->wide = TN_F32;
-    } else if (tn_function_is_bytewise(function)) {
+    } else if (tn_function_is_on_bits(function)) {
         self->wide = self->dtypes[A];
     } else if (tn_dtype_is_float(self->dtypes[B]) || !tn_wide_has_integer_form(function)) {
         self->wide = TN_F64;

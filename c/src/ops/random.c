@@ -90,10 +90,12 @@ static void sample_normal(const tn_call *call, uint64_t generator, int64_t first
 static void sample_bernoulli(const tn_call *call, uint64_t generator, int64_t first,
                              double *samples, int64_t count) {
     const tn_tensor_desc *x = &call->inputs[0];
+    bool drawn[TN_BLOCK];
     tn_convert(TN_F64, samples, x->dtype, tn_desc_element(x, first), count);
     for (int64_t i = 0; i < count; i++) {
-        samples[i] = (double)(int)(next_uniform(&generator, 53) < samples[i]);
+        drawn[i] = next_uniform(&generator, 53) < samples[i];
     }
+    tn_convert(TN_F64, samples, TN_BOOL, drawn, count);
 }
 
 static tn_status parse(const tn_node *node, void *memory) {

@@ -59,7 +59,7 @@ static void pack_rows(const tn_call *call, float *packed, const tn_tensor_desc *
         return;
     }
     int64_t width = tn_select_tile_kernels()->panel_width;
-    for (int64_t column = 0; column < count; column += width) {
+    for (int64_t column = 0; column < count && depth > 0; column += width) {
         for (int64_t k = 0; k < depth; k += TILE / width) {
             float tile[TILE];
             tn_pack_source source = {tile,

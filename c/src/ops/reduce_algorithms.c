@@ -189,6 +189,24 @@ static wide_value fold_wide(const tn_tensor_desc *x, int64_t offset, tn_line_blo
     return result;
 }
 
+/* The sum may have wrapped, but not its distance from what the mean in f64 accounts for. */
+static wide_value mean_of_integers(const tn_tensor_desc *x, int64_t offset, tn_line_block line,
+                                   tn_dtype wide, uint64_t sum) {
+    double estimate =
+        fold_wide(x, offset, line, TN_F64, TN_FOLD_SUM, NULL).real / (double)line.length;
+    wide_value mean;
+    tn_convert(wide, &mean, TN_F64, &estimate, 1);
+    int64_t rest = (int64_t)(sum - mean.natural * (uint64_t)line.length);
+    mean.natural += (uint64_t)(rest / line.length);
+    rest %= line.length;
+    bool negative = wide == TN_I64 && mean.integer < 0;
+    /* Towards zero. */
+    if (mean.natural != 0 && (negative ? rest > 0 : rest < 0)) {
+        mean.natural += negative ? 1 : UINT64_MAX;
+    }
+    return mean;
+}
+
 static wide_value reduce_wide(tn_reduction reduction, const tn_tensor_desc *x, int64_t offset,
                               tn_line_block line, tn_dtype wide) {
     if (reduction == TN_REDUCE_LOG_SUM_EXP) {
@@ -205,10 +223,8 @@ static wide_value reduce_wide(tn_reduction reduction, const tn_tensor_desc *x, i
         result.real = log(result.real);
     } else if (reduction == TN_REDUCE_MEAN && wide == TN_F64) {
         result.real /= (double)line.length;
-    } else if (reduction == TN_REDUCE_MEAN && wide == TN_I64) {
-        result.integer /= line.length;
     } else if (reduction == TN_REDUCE_MEAN) {
-        result.natural /= (uint64_t)line.length;
+        result = mean_of_integers(x, offset, line, wide, result.natural);
     }
     return result;
 }
