@@ -671,10 +671,12 @@ pub struct tn_model_options {
     pub external_data_folder: *const ::core::ffi::c_char,
     pub tune: bool,
     pub tuning_cache: *const ::core::ffi::c_char,
+    pub overridable: *const *const ::core::ffi::c_char,
+    pub overridable_count: usize,
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
-    ["Size of tn_model_options"][::core::mem::size_of::<tn_model_options>() - 72usize];
+    ["Size of tn_model_options"][::core::mem::size_of::<tn_model_options>() - 88usize];
     [
         "Alignment of tn_model_options",
     ][::core::mem::align_of::<tn_model_options>() - 8usize];
@@ -708,6 +710,12 @@ const _: () = {
     [
         "Offset of field: tn_model_options::tuning_cache",
     ][::core::mem::offset_of!(tn_model_options, tuning_cache) - 64usize];
+    [
+        "Offset of field: tn_model_options::overridable",
+    ][::core::mem::offset_of!(tn_model_options, overridable) - 72usize];
+    [
+        "Offset of field: tn_model_options::overridable_count",
+    ][::core::mem::offset_of!(tn_model_options, overridable_count) - 80usize];
 };
 impl Default for tn_model_options {
     fn default() -> Self {
@@ -1869,6 +1877,10 @@ unsafe extern "C" {
         model: *const tn_model,
         count: *mut usize,
     ) -> *const tn_value_info;
+    pub fn tn_model_input_default(
+        model: *const tn_model,
+        index: usize,
+    ) -> *const tn_tensor_desc;
     pub fn tn_model_graph(model: *const tn_model) -> *const tn_graph;
     pub fn tn_model_weight_bytes(model: *const tn_model) -> usize;
     pub fn tn_model_run(

@@ -196,7 +196,7 @@ impl Trial {
         let sizes = self.named_sizes(model, &inputs)?;
         let mut random = fastrand::Rng::with_seed(0);
         for input in model.inputs() {
-            if inputs.get(&input.name).is_some() {
+            if inputs.get(&input.name).is_some() || model.has_default(&input.name) {
                 continue;
             }
             let (Some(dtype), Some(dims)) = (input.dtype, &input.dims) else {

@@ -64,6 +64,9 @@ struct Settings {
     /// Time the algorithms, and remember the fastest in this file
     #[arg(long, global = true, value_name = "FILE")]
     tuning_cache: Option<PathBuf>,
+    /// Let -i replace this initializer, which the model also lists as an input
+    #[arg(long, global = true, value_name = "NAME")]
+    overridable: Vec<String>,
 }
 
 impl Settings {
@@ -72,6 +75,7 @@ impl Settings {
             .threads(self.threads.map_or(0, NonZeroUsize::get))
             .device(self.device)
             .precision(self.precision)
+            .overridable(&self.overridable)
             .optimize(!self.no_optimize);
         match &self.tuning_cache {
             Some(path) => options.tuning_cache(path),

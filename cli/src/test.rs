@@ -97,11 +97,15 @@ impl Arguments {
     fn check_data_set(&self, model: &Model, folder: &Path) -> Result<()> {
         let inputs = load_tensors(folder, "input", model.inputs().len())?;
         let expected = load_tensors(folder, "output", model.outputs().len())?;
-        if let Some(index) = inputs.iter().position(Option::is_none) {
-            bail!("expected a file input_{index}.pb");
+        let mut given = Vec::new();
+        for (index, (input, tensor)) in model.inputs().iter().zip(&inputs).enumerate() {
+            ensure!(
+                tensor.is_some() || model.has_default(&input.name),
+                "expected a file input_{index}.pb"
+            );
+            given.extend(tensor.as_ref().map(|x| (input.name.as_str(), x.view())));
         }
-        let names = model.inputs().iter().map(|input| input.name.as_str());
-        let outputs = model.run(names.zip(inputs.iter().flatten().map(Tensor::view)))?;
+        let outputs = model.run(given)?;
         for (index, ((name, actual), expected)) in outputs.entries().zip(&expected).enumerate() {
             match (actual, expected) {
                 (Some(actual), Some(expected)) => self

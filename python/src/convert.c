@@ -22,6 +22,36 @@ const char *tn_py_name(PyObject *name, const char *role) {
     return text;
 }
 
+bool tn_py_read_names(PyObject *given, const char *parameter, const char *role,
+                      tn_py_names *names) {
+    if (PyUnicode_Check(given)) {
+        PyErr_Format(PyExc_TypeError, "%s must be a list of names, such as [%R]", parameter, given);
+        return false;
+    }
+    names->tuple = PySequence_Tuple(given);
+    if (!names->tuple) {
+        return false;
+    }
+    names->count = (size_t)PyTuple_Size(names->tuple);
+    names->texts = PyMem_Calloc(names->count, sizeof *names->texts);
+    if (!names->texts) {
+        PyErr_NoMemory();
+        return false;
+    }
+    for (size_t i = 0; i < names->count; i++) {
+        names->texts[i] = tn_py_name(PyTuple_GetItem(names->tuple, (Py_ssize_t)i), role);
+        if (!names->texts[i]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void tn_py_free_names(tn_py_names *names) {
+    PyMem_Free(names->texts);
+    Py_XDECREF(names->tuple);
+}
+
 PyObject *tn_py_tuple(const void *items, size_t count, size_t item_size,
                       PyObject *(*make)(const void *item)) {
     PyObject *tuple = PyTuple_New((Py_ssize_t)count);

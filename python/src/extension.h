@@ -40,6 +40,17 @@ PyObject *tn_py_text(const char *text);
 /* The UTF-8 of a str, valid as long as it. `role` says what it is, for errors. */
 const char *tn_py_name(PyObject *name, const char *role);
 
+/* A private copy of a list of names. */
+typedef struct tn_py_names {
+    PyObject *tuple;
+    const char **texts;
+    size_t count;
+} tn_py_names;
+
+/* Fills a zeroed list, which the caller frees in any case, from the argument `parameter`. */
+bool tn_py_read_names(PyObject *given, const char *parameter, const char *role, tn_py_names *names);
+void tn_py_free_names(tn_py_names *names);
+
 PyObject *tn_py_integers(const int64_t *values, int32_t count);
 PyObject *tn_py_device_name(tn_device device);
 

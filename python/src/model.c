@@ -78,6 +78,14 @@ static bool set_path(PyObject *given, PyObject **bytes, const char **path) {
     return true;
 }
 
+/* The options point into `names`. */
+static bool set_overridable(PyObject *given, tn_py_names *names, tn_model_options *options) {
+    bool read = !given || tn_py_read_names(given, "overridable", "initializer", names);
+    options->overridable = names->texts;
+    options->overridable_count = names->count;
+    return read;
+}
+
 static bool note_origin(tn_py_model *self, PyObject *source, PyObject *keywords) {
     PyObject *module = PyImport_ImportModule("tenon._reference");
     if (module) {
@@ -90,8 +98,8 @@ static bool note_origin(tn_py_model *self, PyObject *source, PyObject *keywords)
 
 static bool load(PyObject *arguments, PyObject *keywords, tn_py_model *self) {
     static char *names[] = {
-        "source", "threads",      "device", "precision", "optimize", "external_data_folder",
-        "tune",   "tuning_cache", NULL,
+        "source", "threads",      "device",      "precision", "optimize", "external_data_folder",
+        "tune",   "tuning_cache", "overridable", NULL,
     };
     PyObject *source;
     Py_ssize_t threads = 0;
@@ -101,10 +109,11 @@ static bool load(PyObject *arguments, PyObject *keywords, tn_py_model *self) {
     PyObject *folder = Py_None;
     int tune = 0;
     PyObject *cache = Py_None;
+    PyObject *overridable = NULL;
     tn_model_options options = {.size = sizeof options};
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$nsspOpO:Model", names, &source,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$nsspOpOO:Model", names, &source,
                                      &threads, &device, &precision, &optimize, &folder, &tune,
-                                     &cache) ||
+                                     &cache, &overridable) ||
         !set_threads(&options, threads) || !set_precision(&options, precision) ||
         !tn_py_check(tn_py_error, tn_device_parse(device, &options.device))) {
         return false;
@@ -113,11 +122,14 @@ static bool load(PyObject *arguments, PyObject *keywords, tn_py_model *self) {
     options.tune = tune;
     PyObject *folder_bytes = NULL;
     PyObject *cache_bytes = NULL;
-    bool loaded = set_path(folder, &folder_bytes, &options.external_data_folder) &&
+    tn_py_names initializers = {0};
+    bool loaded = set_overridable(overridable, &initializers, &options) &&
+                  set_path(folder, &folder_bytes, &options.external_data_folder) &&
                   set_path(cache, &cache_bytes, &options.tuning_cache) &&
                   note_origin(self, source, keywords) &&
                   (PyObject_CheckBuffer(source) ? load_memory(source, &options, &self->model)
                                                 : load_file(source, &options, &self->model));
+    tn_py_free_names(&initializers);
     Py_XDECREF(cache_bytes);
     Py_XDECREF(folder_bytes);
     return loaded;
@@ -204,9 +216,10 @@ static PyGetSetDef properties[] = {
 
 bool tn_py_add_model(PyObject *module) {
     static PyType_Slot slots[] = {
-        {Py_tp_doc, "Model(source, *, threads=0, device='cpu', precision='exact', optimize=True, "
-                    "external_data_folder=None, tune=False, tuning_cache=None)\n--\n\n"
-                    "An ONNX model, loaded from a path or from bytes. Threads may share it."},
+        {Py_tp_doc,
+         "Model(source, *, threads=0, device='cpu', precision='exact', optimize=True, "
+         "external_data_folder=None, tune=False, tuning_cache=None, overridable=())\n--\n\n"
+         "An ONNX model, loaded from a path or from bytes. Threads may share it."},
         {Py_tp_new, (void *)create},
         {Py_tp_dealloc, (void *)deallocate},
         {Py_tp_methods, methods},

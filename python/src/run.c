@@ -11,12 +11,11 @@ typedef struct loan {
 /* The dict and the tuple are private copies: other threads run while the model does. */
 typedef struct call {
     PyObject *inputs;
-    PyObject *output_names;
+    tn_py_names output_names; /* with no texts for all outputs */
     size_t input_count;
     size_t output_count;
     loan *loans;
     tn_binding *bindings;
-    const char **names;
     tn_tensor **outputs;
 } call;
 
@@ -51,14 +50,6 @@ static PyObject *copy_inputs(PyObject *inputs) {
     return PyObject_CallFunctionObjArgs((PyObject *)&PyDict_Type, inputs, NULL);
 }
 
-static PyObject *copy_output_names(PyObject *outputs) {
-    if (PyUnicode_Check(outputs)) {
-        return PyErr_Format(PyExc_TypeError, "outputs must be a list of names, such as [%R]",
-                            outputs);
-    }
-    return PySequence_Tuple(outputs);
-}
-
 static bool bind_inputs(call *run, PyObject *inputs) {
     run->inputs = copy_inputs(inputs);
     if (!run->inputs) {
@@ -84,25 +75,18 @@ static bool bind_inputs(call *run, PyObject *inputs) {
 }
 
 static bool bind_outputs(call *run, const tn_py_model *model, PyObject *outputs) {
-    bool all = Py_IsNone(outputs);
-    run->output_names = all ? Py_NewRef(model->output_names) : copy_output_names(outputs);
-    if (!run->output_names) {
+    if (Py_IsNone(outputs)) {
+        run->output_names.tuple = Py_NewRef(model->output_names);
+    } else if (!tn_py_read_names(outputs, "outputs", "output", &run->output_names)) {
         return false;
     }
-    size_t count = (size_t)PyTuple_Size(run->output_names);
+    size_t count = (size_t)PyTuple_Size(run->output_names.tuple);
     run->outputs = PyMem_Calloc(count, sizeof(tn_tensor *));
-    run->names = all ? NULL : PyMem_Calloc(count, sizeof *run->names);
-    if (!run->outputs || (!all && !run->names)) {
+    if (!run->outputs) {
         PyErr_NoMemory();
         return false;
     }
     run->output_count = count;
-    for (size_t i = 0; !all && i < count; i++) {
-        run->names[i] = tn_py_name(PyTuple_GetItem(run->output_names, (Py_ssize_t)i), "output");
-        if (!run->names[i]) {
-            return false;
-        }
-    }
     return true;
 }
 
@@ -112,7 +96,7 @@ static PyObject *take_outputs(call *run) {
         if (!run->outputs[i]) {
             continue; /* It is under a mask that is off. */
         }
-        PyObject *name = PyTuple_GetItem(run->output_names, (Py_ssize_t)i);
+        PyObject *name = PyTuple_GetItem(run->output_names.tuple, (Py_ssize_t)i);
         PyObject *tensor = tn_py_tensor_wrap(run->outputs[i]);
         run->outputs[i] = NULL;
         if (!tensor || PyDict_SetItem(result, name, tensor) < 0) {
@@ -132,10 +116,9 @@ static void finish(call *run) {
         tn_py_tensor_release(run->loans[i].imported);
     }
     PyMem_Free(run->outputs);
-    PyMem_Free(run->names);
     PyMem_Free(run->bindings);
     PyMem_Free(run->loans);
-    Py_XDECREF(run->output_names);
+    tn_py_free_names(&run->output_names);
     Py_XDECREF(run->inputs);
 }
 
@@ -145,8 +128,9 @@ PyObject *tn_py_run(tn_py_model *model, PyObject *inputs, PyObject *outputs,
     PyObject *result = NULL;
     if (bind_inputs(&run, inputs) && bind_outputs(&run, model, outputs)) {
         tn_status status;
-        TN_WITHOUT_GIL(status = tn_model_run(model->model, options, run.bindings, run.input_count,
-                                             run.names, run.output_count, run.outputs));
+        TN_WITHOUT_GIL(status =
+                           tn_model_run(model->model, options, run.bindings, run.input_count,
+                                        run.output_names.texts, run.output_count, run.outputs));
         result = tn_py_check(tn_py_error, status) ? take_outputs(&run) : NULL;
     }
     finish(&run);

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias, final, type_check_only
 
@@ -72,6 +72,7 @@ class Model:
         external_data_folder: str | PathLike[str] | None = None,
         tune: bool = False,
         tuning_cache: str | PathLike[str] | None = None,
+        overridable: Collection[str] = (),
     ) -> Self: ...
     @property
     def inputs(self) -> tuple[ValueInfo, ...]: ...

@@ -69,13 +69,20 @@ def absolute(path: Any) -> str:  # noqa: ANN401
     return str(Path(os.fsdecode(path)).absolute())
 
 
+def portable(option: str, value: Any) -> Any:  # noqa: ANN401
+    """A form that is hashable, and means the same in any working directory."""
+    if option in PATH_OPTIONS and value is not None:
+        return absolute(value)
+    return tuple(value) if option == "overridable" else value
+
+
 class Origin:
     """Made from Model's arguments just before it loads. Calling it is the model's __reduce__."""
 
     def __init__(self, source: object, options: dict[str, Any] | None) -> None:
         self.file = File(absolute(source)) if isinstance(source, str | os.PathLike) else None
         self.options = tuple(
-            (name, absolute(value) if name in PATH_OPTIONS and value is not None else value)
+            (name, portable(name, value))
             for name, value in sorted((options or {}).items())
             if name != "source"
         )

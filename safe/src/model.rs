@@ -96,6 +96,7 @@ pub struct ModelOptions {
     tune: bool,
     tuning_cache: Option<PathBuf>,
     external_data_folder: Option<PathBuf>,
+    overridable: Vec<String>,
     custom_ops: Option<CustomOps>,
     pool: Option<SharedPool>,
 }
@@ -118,6 +119,13 @@ impl ModelOptions {
     /// Where a model that is loaded from memory has its external data.
     pub fn external_data_folder(mut self, folder: impl Into<PathBuf>) -> Self {
         self.external_data_folder = Some(folder.into());
+        self
+    }
+
+    /// Names initializers that the file also lists as inputs. These become inputs that a run may
+    /// give or omit. All other initializers are constants, which are folded and packed.
+    pub fn overridable(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.overridable.extend(names.into_iter().map(Into::into));
         self
     }
 
@@ -161,6 +169,8 @@ impl ModelOptions {
         let mut strings = Strings::default();
         let external_data_folder = strings.add_path(self.external_data_folder.as_deref())?;
         let tuning_cache = strings.add_path(self.tuning_cache.as_deref())?;
+        let overridable = self.overridable.iter().map(|name| strings.add(name));
+        let overridable = overridable.collect::<Result<Vec<_>>>()?;
         // The call consumes its release on every path.
         let pool = self.pool.as_ref().map(SharedPool::to_raw);
         let options = sys::tn_model_options {
@@ -172,6 +182,8 @@ impl ModelOptions {
             tune: self.tune,
             tuning_cache,
             external_data_folder,
+            overridable: overridable.as_ptr(),
+            overridable_count: overridable.len(),
             custom_ops: CustomOps::raw(self.custom_ops.as_ref()),
             thread_pool: pool.as_ref().map_or(ptr::null(), ptr::from_ref),
         };
@@ -275,6 +287,15 @@ impl Model {
     /// The inputs, in order.
     pub fn inputs(&self) -> &[ValueInfo] {
         &self.0.inputs.infos
+    }
+
+    /// Whether a run may omit this input, since it is an [overridable](ModelOptions::overridable)
+    /// initializer.
+    pub fn has_default(&self, input: &str) -> bool {
+        self.0.inputs.find(input, 0).is_some_and(|index| {
+            // SAFETY: the model is alive.
+            !unsafe { sys::tn_model_input_default(self.0.raw, index) }.is_null()
+        })
     }
 
     /// The outputs, in order.

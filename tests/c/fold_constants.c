@@ -242,7 +242,7 @@ static void test_captured_values(void) {
     add_output(g, "held", node->outputs[0]);
     add_output(g, "y", OP(g, "Relu", product));
 
-    CHECK_OK(tn_run_passes(g, true, &(tn_threads){1, NULL}));
+    CHECK_OK(tn_run_passes(g, true, true, &(tn_threads){1, NULL}));
     CHECK(tn_graph_node_count(g) == 3 && product->producer->part_count == 0);
     CHECK(w->constant && w->constant->desc.data);
     tn_graph_release(g);

@@ -180,13 +180,14 @@ static void test_subgraphs_with_little_memory(void) {
         tn_graph *again = NULL;
         tn_tensor *bytes = NULL;
         ration_allocations(allowed);
-        status = tn_onnx_read_file("subgraphs.onnx", ops, NULL, &graph);
+        status = tn_onnx_read_file("subgraphs.onnx", OPTIONS(.custom_ops = ops), NULL, &graph);
         if (status == TN_OK) {
             check_subgraphs(graph);
             status = tn_graph_serialize(graph, &bytes);
         }
         if (status == TN_OK) {
-            status = tn_onnx_read_memory(bytes->desc.data, bytes->byte_size, NULL, ops, &again);
+            status = tn_onnx_read_memory(bytes->desc.data, bytes->byte_size,
+                                         OPTIONS(.custom_ops = ops), &again);
         }
         end_rationing();
         tn_graph_release(again);

@@ -39,6 +39,10 @@ typedef struct tn_model_options {
     /* The file that remembers the winners; it implies `tune`. One that is stale or damaged is
      * rebuilt. A file that does not start like one is first renamed, to PATH.old1 or the like. */
     const char *tuning_cache;
+    /* Names of initializers that the file also lists as inputs. These become inputs that a run may
+     * give or omit. All other initializers are constants, which are folded and packed. */
+    const char *const *overridable;
+    size_t overridable_count;
 } tn_model_options;
 
 /* Once these return, the model no longer depends on the file, the bytes or the graph. */
@@ -56,6 +60,9 @@ TN_API void tn_model_release(tn_model *model);
 /* The model's inputs and outputs, in order. Valid as long as the model. */
 TN_API const tn_value_info *tn_model_inputs(const tn_model *model, size_t *count);
 TN_API const tn_value_info *tn_model_outputs(const tn_model *model, size_t *count);
+
+/* What a run uses if it omits this input, or null if it may not. Valid as long as the model. */
+TN_API const tn_tensor_desc *tn_model_input_default(const tn_model *model, size_t index);
 
 /* The graph after rewriting, for listing only. Valid as long as the model. */
 TN_API const tn_graph *tn_model_graph(const tn_model *model);

@@ -77,7 +77,7 @@ tn_status tn_graph_add_node(tn_graph *graph, const tn_node_info *node, tn_value 
     TN_TRY(require_list(node->inputs, node->input_count, "the list of inputs"));
     TN_TRY(require_list(node->attributes, node->attribute_count, "the list of attributes"));
     TN_TRY(require_list(outputs, node->output_count, "the place for the outputs"));
-    return tn_builder_add_node(graph, node, outputs);
+    return tn_builder_add_node(graph, tn_graph_opset(graph, node->domain), node, outputs);
 }
 
 tn_status tn_graph_add_output(tn_graph *graph, const char *name, tn_value *value) {

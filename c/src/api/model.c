@@ -16,11 +16,10 @@ typedef struct model_source {
 static tn_status read_graph(const model_source *source, const tn_model_options *options,
                             const tn_threads *threads, tn_graph **graph) {
     if (source->path) {
-        return tn_onnx_read_file(source->path, options->custom_ops, threads, graph);
+        return tn_onnx_read_file(source->path, options, threads, graph);
     }
     if (source->bytes) {
-        return tn_onnx_read_memory(source->bytes, source->size, options->external_data_folder,
-                                   options->custom_ops, graph);
+        return tn_onnx_read_memory(source->bytes, source->size, options, graph);
     }
     if (source->graph) {
         return tn_graph_clone(source->graph, graph);
@@ -28,9 +27,26 @@ static tn_status read_graph(const model_source *source, const tn_model_options *
     return TN_FAIL(TN_INVALID_ARGUMENT, "the model's path, bytes or graph is null");
 }
 
+static tn_status check_overridable(const model_source *source, const tn_model_options *options) {
+    for (size_t i = 0; i < options->overridable_count; i++) {
+        if (!options->overridable || !options->overridable[i]) {
+            return TN_FAIL(TN_INVALID_ARGUMENT, "the name of an overridable initializer is null");
+        }
+    }
+    if (source->graph && options->overridable_count > 0) {
+        return TN_FAIL(
+            TN_INVALID_ARGUMENT,
+            "only an ONNX file has overridable initializers; add '%s' to the graph as an "
+            "input",
+            options->overridable[0]);
+    }
+    return TN_OK;
+}
+
 static tn_status build(tn_model *model, const model_source *source,
                        const tn_model_options *options) {
     TN_TRY(tn_target_open(&model->target, options));
+    TN_TRY(check_overridable(source, options));
     TN_TRY(read_graph(source, options, &model->target.threads, &model->graph));
     return tn_model_build(model, !options->no_optimize);
 }
@@ -100,6 +116,12 @@ const tn_value_info *tn_model_outputs(const tn_model *model, size_t *count) {
     return model ? model->outputs : NULL;
 }
 
+const tn_tensor_desc *tn_model_input_default(const tn_model *model, size_t index) {
+    bool exists = model && index < model->graph->input_count;
+    const tn_tensor *fallback = exists ? model->graph->inputs[index].fallback : NULL;
+    return fallback ? &fallback->desc : NULL;
+}
+
 const tn_graph *tn_model_graph(const tn_model *model) {
     return model ? model->graph : NULL;
 }
@@ -109,6 +131,10 @@ size_t tn_model_weight_bytes(const tn_model *model) {
     for (size_t i = 0; model && i < model->graph->value_count; i++) {
         tn_constant *constant = model->graph->values[i]->constant;
         bytes += constant ? tn_constant_bytes(constant) : 0;
+    }
+    for (size_t i = 0; model && i < model->graph->input_count; i++) {
+        const tn_tensor_desc *fallback = tn_model_input_default(model, i);
+        bytes += fallback ? tn_desc_bytes(fallback) : 0;
     }
     for (const tn_model *body = model ? model->bodies : NULL; body; body = body->next_body) {
         bytes += tn_model_weight_bytes(body);

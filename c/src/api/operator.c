@@ -22,7 +22,8 @@ static tn_status find_op(const tn_operator_info *info, tn_node *form) {
                        info->op_type, tn_domain_normalize(info->domain),
                        (long long)(known ? form->opset : info->opset));
     }
-    if (op->expand || (op->flags & (TN_OP_DATA_DEPENDENT_SHAPE | TN_OP_CONTROL))) {
+    bool needs_store = (op->flags & TN_OP_CONTAINERS) && !op->view;
+    if (op->expand || needs_store || (op->flags & (TN_OP_DATA_DEPENDENT_SHAPE | TN_OP_CONTROL))) {
         return TN_FAIL(TN_UNSUPPORTED, "%s runs only in a graph", op->name);
     }
     form->name = op->name;

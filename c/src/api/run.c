@@ -35,6 +35,17 @@ static tn_status find_name(const tn_value_info *infos, size_t count, const char 
     return TN_INVALID_ARGUMENT;
 }
 
+static tn_status find_input(const tn_model *model, const char *name, size_t guess, size_t *index) {
+    const tn_graph *graph = model->graph;
+    tn_status status = find_name(model->inputs, graph->input_count, "input", name, guess, index);
+    if (status != TN_OK && name && tn_names_find(&graph->fixed_inputs, name, strlen(name))) {
+        tn_error_set("input '%s' has an initializer, and was compiled as a constant; to give it a "
+                     "value, name it as overridable when the model is loaded",
+                     name);
+    }
+    return status;
+}
+
 static void append_declaration(const tn_value_info *info) {
     tn_error_append("%s[%s", tn_dtype_name(info->dtype), info->rank == TN_UNKNOWN ? "..." : "");
     for (int axis = 0; axis < info->rank; axis++) {
@@ -86,7 +97,7 @@ static tn_status bind_inputs(tn_runner *runner, const run_arguments *arguments) 
     for (size_t i = 0; i < arguments->input_count; i++) {
         const tn_binding *input = &arguments->inputs[i];
         size_t index = 0;
-        TN_TRY(find_name(infos, count, "input", input->name, i, &index));
+        TN_TRY(find_input(runner->model, input->name, i, &index));
         if (runner->inputs[index]) {
             return TN_FAIL(TN_INVALID_ARGUMENT, "input '%s' is given twice", input->name);
         }
@@ -94,6 +105,9 @@ static tn_status bind_inputs(tn_runner *runner, const run_arguments *arguments) 
         runner->inputs[index] = input->desc;
     }
     for (size_t i = 0; i < count; i++) {
+        if (!runner->inputs[i]) {
+            runner->inputs[i] = tn_model_input_default(runner->model, i);
+        }
         if (!runner->inputs[i]) {
             tn_error_set("input '%s' is missing; the model expects ", infos[i].name);
             append_declaration(&infos[i]);

@@ -14,6 +14,7 @@ static tn_status run_body(const tn_call *call, const tn_tensor_desc *inputs, tn_
     control.options.output_placement = TN_OUTPUTS_ON_DEVICE;
     tn_runner *runner = NULL;
     TN_TRY(tn_model_take_runner(body, &runner));
+    runner->target.sequences = *call->sequences;
     for (size_t i = 0; i < body->graph->input_count; i++) {
         runner->inputs[i] = &inputs[i];
     }
@@ -48,10 +49,20 @@ static size_t weight_bytes(const tn_graph *graph) {
     return bytes;
 }
 
+/* Sequences are kept on the host. */
+static bool gives_handles(const tn_node *node) {
+    bool found = node->op == tn_map_elements_op;
+    const tn_graph *body = ((const tn_iterate_params *)node->params)->body;
+    for (size_t i = 0; i < body->output_count; i++) {
+        found |= body->outputs[i].value->container != 0;
+    }
+    return found;
+}
+
 tn_status tn_build_bodies(tn_model *model, bool optimize) {
     for (size_t i = 0; i < model->graph->node_count; i++) {
         const tn_node *node = model->graph->nodes[i];
-        if (node->op != tn_iterate_op) {
+        if (node->op != tn_iterate_op && node->op != tn_map_elements_op) {
             continue;
         }
         tn_model *body = tn_model_new();
@@ -66,7 +77,7 @@ tn_status tn_build_bodies(tn_model *model, bool optimize) {
         body->is_body = true;
         body->graph = params->body;
         body->target = model->target;
-        if (weight_bytes(body->graph) < LEAST_WEIGHT_BYTES_FOR_DEVICE) {
+        if (gives_handles(node) || weight_bytes(body->graph) < LEAST_WEIGHT_BYTES_FOR_DEVICE) {
             body->target.device = TN_HOST;
             body->target.driver = NULL;
             body->target.backend = NULL;

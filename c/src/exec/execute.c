@@ -264,6 +264,9 @@ tn_status tn_runner_execute(tn_runner *runner, const tn_run_control *control, tn
     runner->target.control = control;
     TN_TRY(tn_target_enter(r.target));
     tn_status status = tn_target_leave(r.target, run_segments(&r));
+    if (runner->sequences.entries) {
+        tn_sequence_store_clear(&runner->sequences);
+    }
     if (!r.workload) {
         return status;
     }

@@ -26,7 +26,7 @@ static tn_value_info *list_ports(tn_graph *graph, const tn_graph_port *ports, si
 tn_status tn_model_build(tn_model *model, bool optimize) {
     tn_graph *graph = model->graph;
     const tn_backend *backend = model->target.backend;
-    TN_TRY(tn_run_passes(graph, optimize, &model->target.threads));
+    TN_TRY(tn_run_passes(graph, optimize, !backend, &model->target.threads));
     if (optimize && backend && backend->rewrite) {
         TN_TRY(backend->rewrite(graph));
         TN_TRY(tn_graph_tidy(graph));

@@ -11,6 +11,7 @@ tn_status tn_runner_open(tn_model *model, tn_runner **result) {
     tn_target *target = &runner->target;
     runner->model = model;
     *target = model->target;
+    target->sequences = &runner->sequences;
     runner->values = tn_region_allocate(region, graph->value_count, sizeof(tn_placed *));
     runner->inputs = tn_region_allocate(region, graph->input_count, sizeof(tn_tensor_desc *));
     runner->outputs = tn_region_allocate(region, graph->output_count, sizeof(size_t));

@@ -5,6 +5,7 @@
 #include "exec/model.h"
 #include "exec/steps.h"
 #include "exec/workload.h"
+#include "ops/sequence_store.h"
 
 #define TN_WORKLOADS_PER_RUNNER 4
 
@@ -16,6 +17,7 @@ struct tn_runner {
     tn_block arenas[TN_ARENA_COUNT];
     tn_region region;
     tn_placed **values;
+    tn_sequence_store sequences; /* a body uses that of the run around it */
 
     /* The caller fills these before a run: one descriptor per input of the graph, and the indices
      * of the outputs that it wants, each at most once. */

@@ -17,6 +17,7 @@ typedef struct tn_target {
     void *session;
     void *stream;
     const struct tn_run_control *control; /* of the run in progress */
+    struct tn_sequence_store *sequences;  /* likewise */
 } tn_target;
 
 static inline bool tn_is_host(tn_device device) {
@@ -35,6 +36,7 @@ static inline void tn_target_lend(const tn_target *target, tn_call *call) {
     call->precision = target->precision;
     call->session = target->session;
     call->executor = target;
+    call->sequences = &target->sequences;
 }
 
 static inline void tn_target_name(const tn_target *target, char name[TN_DEVICE_NAME_SIZE]) {

@@ -32,6 +32,14 @@ static tn_status copy_constant(tn_graph *clone, const char *name, const tn_value
     return tn_graph_adopt_constant(clone, name, value->constant->tensor, copy);
 }
 
+/* Adds an input with the type of `like`. */
+static tn_status copy_input(tn_graph *clone, const tn_value_info *info, const tn_value *like,
+                            tn_value **copy) {
+    TN_TRY(tn_graph_append_input(clone, info, copy));
+    (*copy)->container = like->container;
+    return TN_OK;
+}
+
 static tn_status capture(clone_state *cloner, tn_value *value, tn_value **copy) {
     tn_extracted *extracted = cloner->extracted;
     if (value->constant) {
@@ -46,7 +54,7 @@ static tn_status capture(clone_state *cloner, tn_value *value, tn_value **copy) 
     tn_value_info info;
     tn_value_get_info(value, &info);
     info.name = NULL;
-    return tn_graph_append_input(extracted->graph, &info, copy);
+    return copy_input(extracted->graph, &info, value, copy);
 }
 
 /* What the copy reads where the original reads `value`. */
@@ -119,7 +127,7 @@ static tn_status clone_body(clone_state *cloner, const tn_graph *graph, tn_graph
         if (graph == cloner->subgraph) {
             info.rank = TN_UNKNOWN; /* no run checks its declaration */
         }
-        TN_TRY(tn_graph_append_input(clone, &info, copy_of(cloner, input->value)));
+        TN_TRY(copy_input(clone, &info, input->value, copy_of(cloner, input->value)));
     }
     for (size_t i = 0; i < graph->value_count; i++) {
         const tn_value *value = graph->values[i];

@@ -79,9 +79,13 @@ void tn_graph_destroy(tn_graph *graph) {
             tn_constant_destroy(graph->values[i]->constant);
         }
     }
+    for (size_t i = 0; i < graph->input_count; i++) {
+        tn_tensor_release(graph->inputs[i].fallback);
+    }
     tn_error_keep_consuming(graph->release_custom_ops);
     tn_names_free(&graph->names);
     tn_names_free(&graph->output_names);
+    tn_names_free(&graph->fixed_inputs);
     tn_free(graph->consumers);
     tn_region_free(&graph->region);
     tn_free(graph);
@@ -91,17 +95,22 @@ const char *tn_domain_normalize(const char *domain) {
     return !domain || strcmp(domain, "ai.onnx") == 0 ? "" : domain;
 }
 
-int tn_graph_opset(const tn_graph *graph, const char *domain) {
+int tn_opsets_find(const tn_opset *opsets, size_t count, const char *domain) {
     domain = tn_domain_normalize(domain);
-    for (size_t i = 0; i < graph->opset_count; i++) {
-        if (strcmp(graph->opsets[i].domain, domain) == 0) {
-            return (int)graph->opsets[i].version;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(opsets[i].domain, domain) == 0) {
+            return (int)opsets[i].version;
         }
     }
     return 0;
 }
 
-static tn_status add_opset(tn_graph *root, const char *domain, int64_t version) {
+int tn_graph_opset(const tn_graph *graph, const char *domain) {
+    return tn_opsets_find(graph->opsets, graph->opset_count, domain);
+}
+
+static tn_status add_opset(tn_region *region, const char *domain, int64_t version, tn_opset *opsets,
+                           size_t *count) {
     if (!*domain && (version < 1 || version > TN_LAST_OPSET)) {
         return TN_FAIL(TN_UNSUPPORTED, "ONNX opset %" PRId64 " is not supported; expected %d to %d",
                        version, TN_FIRST_OPSET, TN_LAST_OPSET);
@@ -112,7 +121,7 @@ static tn_status add_opset(tn_graph *root, const char *domain, int64_t version) 
                        INT_MAX);
     }
     /* Tools that merge models repeat a domain. */
-    int earlier = tn_graph_opset(root, domain);
+    int earlier = tn_opsets_find(opsets, *count, domain);
     if (earlier == version) {
         return TN_OK;
     }
@@ -120,26 +129,33 @@ static tn_status add_opset(tn_graph *root, const char *domain, int64_t version) 
         return TN_FAIL(TN_INVALID_MODEL, "the domain '%s' has two versions, %d and %" PRId64,
                        domain, earlier, version);
     }
-    const char *copy = tn_graph_text(root, domain);
+    const char *copy = tn_region_text(region, domain, strlen(domain));
     if (!copy) {
         return TN_OUT_OF_MEMORY;
     }
-    root->opsets[root->opset_count++] = (tn_opset){copy, version};
+    opsets[(*count)++] = (tn_opset){copy, version};
+    return TN_OK;
+}
+
+tn_status tn_opsets_copy(tn_region *region, const tn_opset *opsets, size_t count, tn_opset **copy,
+                         size_t *copy_count) {
+    if (count > MAX_OPSETS) {
+        return TN_FAIL(TN_LIMIT_EXCEEDED, "%zu opsets; the limit is %d", count, MAX_OPSETS);
+    }
+    *copy = tn_region_allocate(region, count, sizeof(tn_opset));
+    *copy_count = 0;
+    if (!*copy) {
+        return TN_OUT_OF_MEMORY;
+    }
+    for (size_t i = 0; i < count; i++) {
+        TN_TRY(add_opset(region, tn_domain_normalize(opsets[i].domain), opsets[i].version, *copy,
+                         copy_count));
+    }
     return TN_OK;
 }
 
 tn_status tn_graph_set_opsets(tn_graph *root, const tn_opset *opsets, size_t count) {
-    if (count > MAX_OPSETS) {
-        return TN_FAIL(TN_LIMIT_EXCEEDED, "%zu opsets; the limit is %d", count, MAX_OPSETS);
-    }
-    root->opsets = tn_region_allocate(&root->region, count, sizeof(tn_opset));
-    if (!root->opsets) {
-        return TN_OUT_OF_MEMORY;
-    }
-    for (size_t i = 0; i < count; i++) {
-        TN_TRY(add_opset(root, tn_domain_normalize(opsets[i].domain), opsets[i].version));
-    }
-    return TN_OK;
+    return tn_opsets_copy(&root->region, opsets, count, &root->opsets, &root->opset_count);
 }
 
 /* Each input, node and output was checked when it was added, which leaves only the whole. */

@@ -3,6 +3,7 @@
 #define TN_GRAPH_GRAPH_H
 
 #include "graph/constant.h"
+#include "graph/container.h"
 #include "graph/names.h"
 
 /* How deep subgraphs may nest. Recursion over subgraphs relies on it. */
@@ -17,6 +18,8 @@ struct tn_value {
      * them from a declaration, which every run checks; the rest are inferred. */
     tn_tensor_desc desc;
     const char *dim_names[TN_MAX_RANK];
+    tn_container container;
+    tn_dtype widened_from; /* for a float32 constant that the graph gave in 16 bits */
     tn_constant *constant; /* or null */
     tn_node *producer;     /* null for inputs and constants */
     tn_mask *mask;         /* it is absent while this is off; see graph/mask.h */
@@ -56,6 +59,7 @@ struct tn_node {
 typedef struct tn_graph_port {
     tn_value_info info; /* its name, and its shape as declared or else as inferred */
     tn_value *value;
+    tn_tensor *fallback; /* for an input that a run may omit; the graph holds a reference */
 } tn_graph_port;
 
 struct tn_graph {
@@ -79,6 +83,7 @@ struct tn_graph {
     /* In the root. A name stands for one value among all its graphs. */
     tn_names names;
     tn_names output_names;
+    tn_names fixed_inputs; /* a file's inputs that were read as their initializers */
     size_t made_up_names;
     size_t mask_count;
     bool rewritten; /* set by tn_graph_tidy: it can then be listed, but not cloned or saved */
@@ -109,6 +114,13 @@ void tn_graph_destroy(tn_graph *graph);
 
 /* "" for each way to name ONNX's own domain; any other as it is. */
 const char *tn_domain_normalize(const char *domain);
+
+/* Checks a list of opsets, and copies it with each domain normalized and listed once. */
+tn_status tn_opsets_copy(tn_region *region, const tn_opset *opsets, size_t count, tn_opset **copy,
+                         size_t *copy_count);
+
+/* The version of a domain in such a copy, or 0 if it has none. */
+int tn_opsets_find(const tn_opset *opsets, size_t count, const char *domain);
 
 tn_status tn_graph_set_opsets(tn_graph *root, const tn_opset *opsets, size_t count);
 

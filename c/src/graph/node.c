@@ -13,9 +13,14 @@ void tn_node_prefix_error(const tn_node *node, const tn_tensor_desc *inputs) {
     for (size_t i = 0; i < node->input_count && i < MAX_INPUTS_SHOWN; i++) {
         const tn_tensor_desc *own = node->inputs[i] ? &node->inputs[i]->desc : NULL;
         const tn_tensor_desc *desc = inputs && inputs[i].dtype ? &inputs[i] : own;
-        length +=
-            (size_t)snprintf(list + length, sizeof(list) - length, "%s%s",
-                             i ? ", " : " with inputs ", desc ? tn_desc_format(desc).text : "none");
+        tn_desc_text shown = {"none"};
+        if (own && node->inputs[i]->container) {
+            shown = tn_value_format_type(node->inputs[i]);
+        } else if (desc) {
+            shown = tn_desc_format(desc);
+        }
+        length += (size_t)snprintf(list + length, sizeof(list) - length, "%s%s",
+                                   i ? ", " : " with inputs ", shown.text);
     }
     tn_error_prefix("node '%.200s' (%s)%s%s", node->name, node->op->name, list,
                     node->input_count > MAX_INPUTS_SHOWN ? ", ..." : "");
@@ -56,6 +61,10 @@ static tn_status check_inputs(const tn_graph *graph, const tn_node *node) {
     for (size_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i]) {
             TN_TRY(tn_graph_check_visible(graph, node->inputs[i]));
+            if (node->inputs[i]->container && !(op->flags & (TN_OP_CONTAINERS | TN_OP_INTERNAL))) {
+                return TN_FAIL(TN_TYPE_MISMATCH, "input %zu is %s; expected a tensor", i,
+                               tn_value_format_type(node->inputs[i]).text);
+            }
         } else if (i < op->min_inputs || all_required) {
             return TN_FAIL(TN_INVALID_MODEL, "input %zu is omitted, but it is not optional", i);
         }

@@ -28,8 +28,9 @@ struct tn_call {
     tn_constant *const *constants; /* per input: the weight that it is, or null */
     const tn_threads *threads;
     tn_precision precision;
-    void *session;         /* the back end's, for an algorithm that runs on a device */
-    const void *executor;  /* for the nodes that it runs itself */
+    void *session;        /* the back end's, for an algorithm that runs on a device */
+    const void *executor; /* for the nodes that it runs itself */
+    struct tn_sequence_store *const *sequences; /* in `run`, it leads to those of the run */
     void *state;           /* state_size zeroed bytes, which `prepare` fills for `run` */
     tn_region *region;     /* for state of variable size; lives as long as `state` */
     size_t workspace_size; /* set by `prepare` */
@@ -109,7 +110,10 @@ enum {
      * none, and min_inputs is not 0, its outputs are absent. */
     TN_OP_SKIPS_ABSENT = 1 << 7,
     /* Its first output is optional too. A node that omits it gets one that nothing reads. */
-    TN_OP_OPTIONAL_OUTPUTS = 1 << 8
+    TN_OP_OPTIONAL_OUTPUTS = 1 << 8,
+    /* Its inputs may be sequences or optionals. `infer_types` checks them, and sets the `container`
+     * of the node's outputs. */
+    TN_OP_CONTAINERS = 1 << 9
 };
 
 #define TN_FIRST_OPSET 7

@@ -183,6 +183,11 @@ static tn_status name_output(tn_graph *graph, const tn_value *value, const char 
 tn_status tn_graph_append_output(tn_graph *graph, const char *name, tn_value *value) {
     TN_TRY(tn_graph_check_visible(graph, value));
     TN_TRY(name_output(graph, value, &name));
+    if (value->container && !graph->may_not_run) {
+        return TN_FAIL(TN_UNSUPPORTED,
+                       "output '%s' is %s, which a model cannot return; expected a tensor", name,
+                       tn_value_format_type(value).text);
+    }
     TN_TRY(reserve_port(graph, &graph->outputs, graph->output_count));
     TN_TRY(set_name(&graph->root->output_names, name, value));
     tn_status status = set_name(&graph->root->names, name, value);

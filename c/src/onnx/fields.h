@@ -7,7 +7,20 @@ enum {
     TN_MODEL_PRODUCER_NAME = 2,
     TN_MODEL_PRODUCER_VERSION = 3,
     TN_MODEL_GRAPH = 7,
-    TN_MODEL_OPSET_IMPORT = 8
+    TN_MODEL_OPSET_IMPORT = 8,
+    TN_MODEL_FUNCTIONS = 25
+};
+
+/* FunctionProto */
+enum {
+    TN_LOCAL_NAME = 1,
+    TN_LOCAL_INPUT = 4,
+    TN_LOCAL_OUTPUT = 5,
+    TN_LOCAL_NODE = 7,
+    TN_LOCAL_OPSET_IMPORT = 9,
+    TN_LOCAL_DOMAIN = 10,
+    TN_LOCAL_DEFAULTS = 11,
+    TN_LOCAL_OVERLOAD = 13
 };
 
 enum {
@@ -30,7 +43,8 @@ enum {
     TN_NODE_NAME = 3,
     TN_NODE_OP_TYPE = 4,
     TN_NODE_ATTRIBUTE = 5,
-    TN_NODE_DOMAIN = 7
+    TN_NODE_DOMAIN = 7,
+    TN_NODE_OVERLOAD = 8
 };
 
 /* AttributeProto */
@@ -44,8 +58,13 @@ enum {
     TN_ATTR_FLOATS = 7,
     TN_ATTR_INTS = 8,
     TN_ATTR_STRINGS = 9,
-    TN_ATTR_TYPE = 20
+    TN_ATTR_TP = 14,
+    TN_ATTR_TYPE = 20,
+    TN_ATTR_REFERENCE = 21
 };
+
+/* The AttributeType of an attribute that holds a TypeProto. */
+#define TN_ATTRIBUTE_TYPE_PROTO 13
 
 enum {
     TN_TENSOR_DIMS = 1,
@@ -79,6 +98,11 @@ enum {
     TN_TYPE_MAP = 5,
     TN_TYPE_SPARSE_TENSOR = 8,
     TN_TYPE_OPTIONAL = 9
+};
+
+/* TypeProto.Sequence and TypeProto.Optional */
+enum {
+    TN_CONTAINER_ELEM_TYPE = 1
 };
 
 enum {

@@ -1,216 +1,156 @@
 #include "onnx/import.h"
 
+#include "onnx/attribute.h"
 #include "onnx/fields.h"
-#include "onnx/outline.h"
+#include "onnx/overrides.h"
+#include "onnx/survey.h"
 #include "onnx/tensor.h"
 #include "onnx/types.h"
 #include "ops/builder.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
-/* One graph of the file, and the graph that is made of it. */
-typedef struct import_scope {
-    const tn_outline *outline;
-    tn_graph *graph;
+typedef struct importer {
     tn_external_data *external;
     tn_region *scratch;
-    const tn_outline_node *node; /* whose attributes are being read; in a subgraph, its owner */
-} import_scope;
+} importer;
 
-static tn_status import_graph(const import_scope *scope);
+static tn_status import_graph(const importer *im, tn_scope *scope, const tn_node_info *owner);
+static tn_status import_nodes(const importer *im, const tn_scope *scope);
 
-/* Adds the node's operator to the error message, unless `listed` shows that it is there. */
-static tn_status list_operator(const tn_outline_node *node, tn_region *scratch, tn_names *listed) {
-    const char *domain = tn_domain_normalize(node->domain);
-    char name[200];
-    (void)snprintf(name, sizeof(name), "%.90s%s%.90s", domain, *domain ? "." : "", node->op_type);
-    size_t length = strlen(name);
-    if (tn_names_find(listed, name, length)) {
-        return TN_OK;
-    }
-    if (listed->count == 0) {
-        tn_error_set("%s", name);
-    } else {
-        tn_error_append(", %s", name);
-    }
-    char *key = tn_region_text(scratch, name, length);
-    return key ? tn_names_set(listed, key, length, key) : TN_OUT_OF_MEMORY;
+static tn_status allocate_values(const importer *im, tn_scope *scope) {
+    scope->values =
+        tn_region_allocate(im->scratch, scope->outline->symbols.count, sizeof(tn_value *));
+    return scope->values ? TN_OK : TN_OUT_OF_MEMORY;
 }
 
-static tn_status list_unsupported(const import_scope *scope, const tn_outline *outline,
-                                  tn_names *listed) {
-    for (size_t i = 0; i < outline->node_count; i++) {
-        const tn_outline_node *node = &outline->nodes[i];
-        if (!tn_builder_supports(scope->graph, node->domain, node->op_type)) {
-            TN_TRY(list_operator(node, scope->scratch, listed));
-        }
-        for (size_t j = 0; j < node->attribute_count; j++) {
-            if (node->subgraphs[j]) {
-                TN_TRY(list_unsupported(scope, node->subgraphs[j], listed));
-            }
-        }
+/* A file may reuse a name in its subgraphs and functions, but a graph may not: such a value gets a
+ * new one. */
+static const char *unique_name(const tn_scope *scope, const char *name) {
+    if (scope->depth == 0 || !*name) {
+        return name;
     }
-    return TN_OK;
-}
-
-static tn_status check_operators(const import_scope *scope) {
-    tn_names listed = {0};
-    tn_status status = list_unsupported(scope, scope->outline, &listed);
-    if (status == TN_OK && listed.count > 0) {
-        tn_error_prefix("unsupported operator%s", listed.count > 1 ? "s" : "");
-        int opset = tn_graph_opset(scope->graph, "");
-        if (opset > 0) {
-            tn_error_append(" (the model has opset %d; Tenon supports %d to %d)", opset,
-                            TN_FIRST_OPSET, TN_LAST_OPSET);
-        }
-        status = TN_UNSUPPORTED;
-    }
-    tn_names_free(&listed);
-    return status;
-}
-
-/* A file may reuse a name in its subgraphs, but a graph may not: such a value gets a new one. */
-static const char *unique_name(const import_scope *scope, const char *name) {
-    bool reused =
-        scope->outline->parent && (tn_outline_find(scope->outline->parent, name) ||
-                                   tn_names_find(&scope->graph->root->names, name, strlen(name)));
+    bool reused = scope->call || tn_outline_find(scope->outline->parent, name) ||
+                  tn_names_find(&scope->graph->root->names, name, strlen(name));
     return reused ? NULL : name;
 }
 
-static tn_status import_initializer(const import_scope *scope, const tn_outline_item *item) {
+static tn_status import_initializer(const importer *im, const tn_scope *scope,
+                                    const tn_outline_item *item) {
     tn_tensor *tensor = NULL;
-    tn_status status = tn_onnx_read_tensor(item->bytes, scope->external, scope->scratch, &tensor);
+    tn_status status = tn_onnx_read_tensor(item->bytes, im->external, im->scratch, &tensor);
     if (status != TN_OK) {
         tn_error_prefix("initializer '%s'", item->name);
         return status;
     }
-    return tn_graph_adopt_constant(scope->graph, unique_name(scope, item->name), tensor,
-                                   &tn_outline_find(scope->outline, item->name)->value);
+    tn_value **value = tn_scope_value(scope, item->name);
+    return *value ? tn_onnx_set_fallback(*value, tensor)
+                  : tn_graph_adopt_constant(scope->graph, unique_name(scope, item->name), tensor,
+                                            value);
 }
 
-/* A body need not declare the types of its inputs, which line up with the last of its node's. Those
- * that Loop may omit are the iteration number and the condition. */
-static tn_dtype fed_type(const import_scope *scope, size_t index) {
+/* A body's inputs line up with the last of its node's. Null for those that Loop may omit. */
+static const tn_value *fed_value(const tn_scope *scope, const tn_node_info *owner, size_t index) {
     size_t from_end = scope->outline->inputs.count - index;
-    const tn_outline_node *owner = scope->node;
-    const char *fed =
-        from_end <= owner->input_count ? owner->inputs[owner->input_count - from_end] : "";
-    if (*fed) {
-        return tn_outline_find(scope->outline->parent, fed)->value->desc.dtype;
-    }
-    return index == 0 ? TN_I64 : TN_BOOL;
+    return from_end <= owner->input_count ? owner->inputs[owner->input_count - from_end] : NULL;
 }
 
-static tn_status import_input(const import_scope *scope, size_t index) {
+/* A body need not declare the types of its inputs, and no run checks the shapes that it declares.
+ */
+static tn_status describe_body_input(const importer *im, const tn_scope *scope,
+                                     const tn_node_info *owner, size_t index, tn_value_info *info,
+                                     tn_container *container) {
+    const tn_value *fed = fed_value(scope, owner, index);
+    info->rank = TN_UNKNOWN;
+    if (fed && fed->container) {
+        bool takes_elements = strcmp(owner->op_type, "SequenceMap") == 0;
+        info->dtype = takes_elements ? tn_container_element(fed->container) : fed->desc.dtype;
+        *container = takes_elements ? 0 : fed->container;
+        return TN_OK;
+    }
+    tn_status status =
+        tn_onnx_read_type(scope->outline->inputs.items[index].bytes, im->scratch, info);
+    if (status == TN_INVALID_MODEL) {
+        tn_dtype counter = index == 0 ? TN_I64 : TN_BOOL;
+        info->dtype = fed ? fed->desc.dtype : counter;
+        status = TN_OK;
+    }
+    /* A Loop feeds vectors where its counters ask so. */
+    bool is_counter = index < 2 && strcmp(owner->op_type, "Loop") == 0;
+    info->rank = is_counter && info->rank == 1 ? 1 : TN_UNKNOWN;
+    info->dims[0] = (tn_dim){.size = 1};
+    return status;
+}
+
+static tn_status import_input(const importer *im, const tn_scope *scope, const tn_node_info *owner,
+                              size_t index) {
     const tn_outline_item *item = &scope->outline->inputs.items[index];
-    tn_symbol *symbol = tn_outline_find(scope->outline, item->name);
-    if (symbol->initialized) {
+    const tn_symbol *symbol = tn_outline_find(scope->outline, item->name);
+    if (symbol->initialized && !symbol->overridable) {
         return TN_OK;
     }
     tn_value_info info = {.name = unique_name(scope, item->name)};
-    tn_status status = tn_onnx_read_type(item->bytes, scope->scratch, &info);
-    if (status == TN_INVALID_MODEL && scope->node) {
-        info.dtype = fed_type(scope, index);
-    } else if (status != TN_OK) {
+    tn_container container = 0;
+    tn_status status = owner ? describe_body_input(im, scope, owner, index, &info, &container)
+                             : tn_onnx_read_type(item->bytes, im->scratch, &info);
+    if (status != TN_OK) {
         tn_error_prefix("input '%s'", item->name);
         return status;
     }
-    if (scope->node) {
-        /* No run checks this declaration, but a Loop feeds vectors where its counters ask so. */
-        bool is_counter = index < 2 && strcmp(scope->node->op_type, "Loop") == 0;
-        info.rank = is_counter && info.rank == 1 ? 1 : TN_UNKNOWN;
-        info.dims[0] = (tn_dim){.size = 1};
-    }
-    return tn_graph_append_input(scope->graph, &info, &symbol->value);
+    TN_TRY(tn_graph_append_input(scope->graph, &info, &scope->values[symbol->index]));
+    scope->values[symbol->index]->container = container;
+    return TN_OK;
 }
 
-static tn_status import_output(const import_scope *scope, const tn_outline_item *item) {
-    tn_value *value = tn_outline_find(scope->outline, item->name)->value;
-    TN_TRY(tn_graph_append_output(scope->graph, NULL, value));
+static tn_status import_output(const importer *im, const tn_scope *scope,
+                               const tn_outline_item *item) {
+    tn_value *value = *tn_scope_value(scope, item->name);
+    if (!value) {
+        return TN_FAIL(TN_INVALID_MODEL, "the output '%s' is an input that a call omits",
+                       item->name);
+    }
+    TN_TRY(tn_graph_append_output(scope->graph, scope->depth == 0 ? item->name : NULL, value));
     tn_value_info declared = {0};
-    tn_status status = tn_onnx_read_type(item->bytes, scope->scratch, &declared);
+    tn_status status = tn_onnx_read_type(item->bytes, im->scratch, &declared);
     if (status != TN_OK) {
         return status == TN_OUT_OF_MEMORY ? status : TN_OK; /* it is only a hint */
     }
     return tn_graph_hint_output(scope->graph, scope->graph->output_count - 1, &declared);
 }
 
-/* Null, with the error set, if there is no memory. */
-static void *read_numbers(const import_scope *scope, const tn_message *message, int field,
-                          size_t item_size, size_t *count) {
-    *count = message->counts[field];
-    void *items = tn_region_allocate(scope->scratch, *count, item_size);
-    if (items) {
-        tn_message_numbers(message, field, items, item_size);
+static tn_status import_attribute(const importer *im, const tn_scope *scope,
+                                  const tn_node_info *owner, tn_argument argument,
+                                  tn_attribute *attribute, tn_tensor **tensor) {
+    TN_TRY(tn_onnx_read_attribute(argument.attribute->bytes, im->external, im->scratch, attribute,
+                                  tensor));
+    if (attribute->type != TN_ATTRIBUTE_GRAPH) {
+        return TN_OK;
     }
-    return items;
+    tn_scope inside = tn_scope_of_subgraph(scope, argument);
+    TN_TRY(tn_graph_new(scope->graph, inside.outline->name, &inside.graph));
+    attribute->value.graph = inside.graph;
+    return import_graph(im, &inside, owner);
 }
 
-static tn_status import_subgraph(const import_scope *scope, const tn_outline *outline,
-                                 tn_graph **subgraph) {
-    TN_TRY(tn_graph_new(scope->graph, outline->name, subgraph));
-    return import_graph(
-        &(import_scope){outline, *subgraph, scope->external, scope->scratch, scope->node});
-}
-
-/* A tensor's data goes in `*tensor`, for the caller to release. */
-static tn_status read_attribute_value(const import_scope *scope, const tn_message *message,
-                                      const tn_outline *subgraph, tn_attribute *attribute,
-                                      tn_tensor **tensor) {
-    int64_t type = tn_message_integer(message, TN_ATTR_TYPE);
-    if (type < TN_ATTRIBUTE_FLOAT || type > TN_ATTRIBUTE_STRINGS) {
-        return TN_FAIL(type > 0 ? TN_UNSUPPORTED : TN_INVALID_MODEL,
-                       "its type is %" PRId64 "; expected a dense tensor, a graph, or one or more "
-                       "floats, ints or strings",
-                       type);
+static tn_status import_attributes(const importer *im, const tn_scope *scope,
+                                   const tn_outline_node *node, tn_node_info *info,
+                                   tn_tensor **tensors) {
+    tn_attribute *attributes =
+        tn_region_allocate(im->scratch, node->attribute_count, sizeof(tn_attribute));
+    if (!attributes) {
+        return TN_OUT_OF_MEMORY;
     }
-    attribute->type = (tn_attribute_type)type;
-    const char **strings = NULL;
-    switch (attribute->type) {
-    case TN_ATTRIBUTE_FLOAT:
-        attribute->value.f = tn_message_float(message, TN_ATTR_F);
-        break;
-    case TN_ATTRIBUTE_INT:
-        attribute->value.i = tn_message_integer(message, TN_ATTR_I);
-        break;
-    case TN_ATTRIBUTE_STRING:
-        return tn_message_text(message, TN_ATTR_S, scope->scratch, &attribute->value.s);
-    case TN_ATTRIBUTE_TENSOR:
-        TN_TRY(
-            tn_onnx_read_tensor(message->last[TN_ATTR_T], scope->external, scope->scratch, tensor));
-        attribute->value.tensor = &(*tensor)->desc;
-        break;
-    case TN_ATTRIBUTE_GRAPH:
-        return import_subgraph(scope, subgraph, &attribute->value.graph);
-    case TN_ATTRIBUTE_FLOATS:
-        attribute->value.floats =
-            read_numbers(scope, message, TN_ATTR_FLOATS, sizeof(float), &attribute->count);
-        return attribute->value.floats ? TN_OK : TN_OUT_OF_MEMORY;
-    case TN_ATTRIBUTE_INTS:
-        attribute->value.ints =
-            read_numbers(scope, message, TN_ATTR_INTS, sizeof(int64_t), &attribute->count);
-        return attribute->value.ints ? TN_OK : TN_OUT_OF_MEMORY;
-    case TN_ATTRIBUTE_STRINGS:
-        TN_TRY(tn_message_texts(message, TN_ATTR_STRINGS, scope->scratch, &strings));
-        attribute->value.strings = strings;
-        attribute->count = message->counts[TN_ATTR_STRINGS];
-        break;
-    }
-    return TN_OK;
-}
-
-static tn_status read_attributes(const import_scope *scope, const tn_outline_node *node,
-                                 tn_attribute *attributes, tn_tensor **tensors) {
+    info->attributes = attributes;
     for (size_t i = 0; i < node->attribute_count; i++) {
-        tn_message message;
-        TN_TRY(tn_message_open(node->attributes[i], &tn_attribute_schema, &message));
-        TN_TRY(tn_message_text(&message, TN_ATTR_NAME, scope->scratch, &attributes[i].name));
-        tn_status status =
-            read_attribute_value(scope, &message, node->subgraphs[i], &attributes[i], &tensors[i]);
+        tn_argument argument = tn_scope_resolve(scope, &node->attributes[i]);
+        if (!argument.attribute) {
+            continue;
+        }
+        tn_attribute *attribute = &attributes[info->attribute_count++];
+        attribute->name = node->attributes[i].name;
+        tn_status status = import_attribute(im, scope, info, argument, attribute, &tensors[i]);
         if (status != TN_OK) {
-            tn_error_prefix("attribute '%s'", attributes[i].name);
+            tn_error_prefix("attribute '%s'", attribute->name);
             tn_outline_prefix_error(node);
             return status;
         }
@@ -218,91 +158,131 @@ static tn_status read_attributes(const import_scope *scope, const tn_outline_nod
     return TN_OK;
 }
 
-static tn_status add_node(const import_scope *scope, const tn_outline_node *node,
-                          const tn_attribute *attributes) {
-    tn_value **inputs = tn_region_allocate(scope->scratch, node->input_count, sizeof(tn_value *));
-    tn_value **outputs = tn_region_allocate(scope->scratch, node->output_count, sizeof(tn_value *));
-    const char **names = tn_region_allocate(scope->scratch, node->output_count, sizeof(char *));
-    if (!inputs || !outputs || !names) {
+static tn_status import_operator(const importer *im, const tn_scope *scope,
+                                 const tn_outline_node *node, tn_value *const *inputs,
+                                 tn_value **outputs) {
+    const char **names = tn_region_allocate(im->scratch, node->output_count, sizeof(char *));
+    tn_tensor **tensors =
+        tn_region_allocate(im->scratch, node->attribute_count, sizeof(tn_tensor *));
+    if (!names || !tensors) {
         return TN_OUT_OF_MEMORY;
     }
-    for (size_t i = 0; i < node->input_count; i++) {
-        if (*node->inputs[i]) {
-            inputs[i] = tn_outline_find(scope->outline, node->inputs[i])->value;
-        }
-    }
+    tn_node_info info = {.domain = node->domain,
+                         .op_type = node->op_type,
+                         .name = node->name,
+                         .inputs = inputs,
+                         .input_count = node->input_count,
+                         .output_names = names,
+                         .output_count = node->output_count};
+    tn_status status = import_attributes(im, scope, node, &info, tensors);
     for (size_t i = 0; i < node->output_count; i++) {
         names[i] = unique_name(scope, node->outputs[i]);
     }
-    tn_node_info info = {
-        .domain = node->domain,
-        .op_type = node->op_type,
-        .name = node->name,
-        .inputs = inputs,
-        .input_count = node->input_count,
-        .attributes = attributes,
-        .attribute_count = node->attribute_count,
-        .output_names = names,
-        .output_count = node->output_count,
-    };
-    TN_TRY(tn_builder_add_node(scope->graph, &info, outputs));
-    for (size_t i = 0; i < node->output_count; i++) {
-        if (*node->outputs[i]) {
-            tn_outline_find(scope->outline, node->outputs[i])->value = outputs[i];
-        }
-    }
-    return TN_OK;
-}
-
-static tn_status import_node(const import_scope *scope, const tn_outline_node *node) {
-    size_t count = node->attribute_count;
-    tn_attribute *attributes = tn_region_allocate(scope->scratch, count, sizeof(tn_attribute));
-    tn_tensor **tensors = tn_region_allocate(scope->scratch, count, sizeof(tn_tensor *));
-    if (!attributes || !tensors) {
-        return TN_OUT_OF_MEMORY;
-    }
-    import_scope at_node = *scope;
-    at_node.node = node;
-    tn_status status = read_attributes(&at_node, node, attributes, tensors);
     if (status == TN_OK) {
-        status = add_node(scope, node, attributes);
+        status =
+            tn_builder_add_node(scope->graph, tn_scope_opset(scope, node->domain), &info, outputs);
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < node->attribute_count; i++) {
         tn_tensor_release(tensors[i]);
     }
     return status;
 }
 
-static tn_status import_graph(const import_scope *scope) {
-    const tn_outline *outline = scope->outline;
-    for (size_t i = 0; i < outline->inputs.count; i++) {
-        TN_TRY(import_input(scope, i));
+static tn_status inline_function(const importer *im, const tn_scope *scope,
+                                 const tn_outline_node *call, tn_value *const *inputs,
+                                 tn_value **outputs) {
+    tn_scope inside = tn_scope_of_call(scope, call);
+    const tn_outline *body = inside.outline;
+    if (call->input_count > body->inputs.count || call->output_count > body->outputs.count) {
+        return TN_FAIL(
+            TN_INVALID_MODEL, "it has %zu inputs and %zu outputs; expected at most %zu and %zu",
+            call->input_count, call->output_count, body->inputs.count, body->outputs.count);
     }
-    for (size_t i = 0; i < outline->initializers.count; i++) {
-        TN_TRY(import_initializer(scope, &outline->initializers.items[i]));
+    TN_TRY(allocate_values(im, &inside));
+    for (size_t i = 0; i < call->input_count; i++) {
+        *tn_scope_value(&inside, body->inputs.items[i].name) = inputs[i];
     }
-    for (size_t i = 0; i < outline->node_count; i++) {
-        TN_TRY(import_node(scope, &outline->nodes[outline->order[i]]));
-    }
-    for (size_t i = 0; i < outline->outputs.count; i++) {
-        TN_TRY(import_output(scope, &outline->outputs.items[i]));
+    TN_TRY(import_nodes(im, &inside));
+    for (size_t i = 0; i < call->output_count; i++) {
+        outputs[i] = *tn_scope_value(&inside, body->outputs.items[i].name);
     }
     return TN_OK;
 }
 
-static tn_status import_root(tn_bytes bytes, const import_scope *scope, tn_outline *outline) {
-    TN_TRY(tn_outline_read(bytes, scope->scratch, outline));
-    TN_TRY(check_operators(scope));
-    TN_TRY(tn_outline_link(outline, scope->scratch));
-    TN_TRY(import_graph(scope));
-    return tn_graph_check_complete(scope->graph);
+static tn_status import_call(const importer *im, const tn_scope *scope, const tn_outline_node *call,
+                             tn_value *const *inputs, tn_value **outputs) {
+    tn_status status = inline_function(im, scope, call, inputs, outputs);
+    if (status != TN_OK) {
+        tn_outline_prefix_error(call);
+    }
+    return status;
 }
 
-tn_status tn_onnx_import(tn_bytes bytes, tn_external_data *external, tn_region *scratch,
-                         tn_graph *graph) {
+static tn_status import_node(const importer *im, const tn_scope *scope,
+                             const tn_outline_node *node) {
+    tn_value **inputs =
+        tn_region_allocate(im->scratch, node->input_count + node->output_count, sizeof(tn_value *));
+    if (!inputs) {
+        return TN_OUT_OF_MEMORY;
+    }
+    tn_value **outputs = inputs + node->input_count;
+    for (size_t i = 0; i < node->input_count; i++) {
+        inputs[i] = *node->inputs[i] ? *tn_scope_value(scope, node->inputs[i]) : NULL;
+    }
+    TN_TRY((node->function ? import_call : import_operator)(im, scope, node, inputs, outputs));
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (*node->outputs[i]) {
+            *tn_scope_value(scope, node->outputs[i]) = outputs[i];
+        }
+    }
+    return TN_OK;
+}
+
+static tn_status import_nodes(const importer *im, const tn_scope *scope) {
+    const tn_outline *outline = scope->outline;
+    for (size_t i = 0; i < outline->node_count; i++) {
+        TN_TRY(import_node(im, scope, &outline->nodes[outline->order[i]]));
+    }
+    return TN_OK;
+}
+
+/* `owner` is the node that has it as an attribute, or null. */
+static tn_status import_graph(const importer *im, tn_scope *scope, const tn_node_info *owner) {
+    const tn_outline *outline = scope->outline;
+    TN_TRY(allocate_values(im, scope));
+    for (size_t i = 0; i < outline->inputs.count; i++) {
+        TN_TRY(import_input(im, scope, owner, i));
+    }
+    for (size_t i = 0; i < outline->initializers.count; i++) {
+        TN_TRY(import_initializer(im, scope, &outline->initializers.items[i]));
+    }
+    TN_TRY(import_nodes(im, scope));
+    for (size_t i = 0; i < outline->outputs.count; i++) {
+        TN_TRY(import_output(im, scope, &outline->outputs.items[i]));
+    }
+    return TN_OK;
+}
+
+static tn_status import_model(const importer *im, const tn_message *model,
+                              const tn_model_options *options, tn_outline *outline,
+                              tn_local_functions *functions, tn_graph *graph) {
+    tn_scope root = {.outline = outline, .graph = graph};
+    TN_TRY(tn_outline_read(model->last[TN_MODEL_GRAPH], im->scratch, outline));
+    TN_TRY(tn_local_functions_list(model, im->scratch, functions));
+    TN_TRY(tn_onnx_survey(&root, functions, im->scratch));
+    TN_TRY(tn_outline_link(outline, im->scratch));
+    TN_TRY(tn_onnx_choose_overrides(outline, options, graph));
+    TN_TRY(import_graph(im, &root, NULL));
+    return tn_graph_check_complete(graph);
+}
+
+tn_status tn_onnx_import(const tn_message *model, const tn_model_options *options,
+                         tn_external_data *external, tn_region *scratch, tn_graph *graph) {
     tn_outline outline = {0};
+    tn_local_functions functions = {0};
     tn_status status =
-        import_root(bytes, &(import_scope){&outline, graph, external, scratch, NULL}, &outline);
+        import_model(&(importer){external, scratch}, model, options, &outline, &functions, graph);
+    tn_local_functions_free(&functions);
     tn_outline_free(&outline);
     return status;
 }

@@ -6,9 +6,9 @@
 #include "onnx/external.h"
 #include "onnx/wire.h"
 
-/* Fills an empty graph, which has its opsets, from a GraphProto. `scratch` holds what is needed
- * only meanwhile. */
-tn_status tn_onnx_import(tn_bytes bytes, tn_external_data *external, tn_region *scratch,
-                         tn_graph *graph);
+/* Fills an empty graph, which has its opsets, from a ModelProto. Calls of the model's functions
+ * become their nodes. `scratch` holds what is needed only meanwhile. */
+tn_status tn_onnx_import(const tn_message *model, const tn_model_options *options,
+                         tn_external_data *external, tn_region *scratch, tn_graph *graph);
 
 #endif

@@ -27,6 +27,7 @@ static const tn_schema node_schema = {
         [TN_NODE_OP_TYPE] = TN_FIELD_BYTES,
         [TN_NODE_ATTRIBUTE] = TN_FIELD_BYTES,
         [TN_NODE_DOMAIN] = TN_FIELD_BYTES,
+        [TN_NODE_OVERLOAD] = TN_FIELD_BYTES,
     },
 };
 
@@ -42,7 +43,9 @@ const tn_schema tn_attribute_schema = {
         [TN_ATTR_FLOATS] = TN_FIELD_FLOAT,
         [TN_ATTR_INTS] = TN_FIELD_INTEGER,
         [TN_ATTR_STRINGS] = TN_FIELD_BYTES,
+        [TN_ATTR_TP] = TN_FIELD_BYTES,
         [TN_ATTR_TYPE] = TN_FIELD_INTEGER,
+        [TN_ATTR_REFERENCE] = TN_FIELD_BYTES,
     },
 };
 
@@ -51,12 +54,13 @@ void tn_outline_prefix_error(const tn_outline_node *node) {
     tn_error_prefix("node '%.200s' (%s)", label, node->op_type);
 }
 
-static tn_status read_subgraph(tn_outline *outline, size_t index, size_t attribute,
-                               tn_region *region) {
-    tn_outline_node *node = &outline->nodes[index];
+static tn_status read_attribute(tn_outline *outline, size_t index, tn_region *region,
+                                tn_outline_attribute *attribute) {
     tn_message message;
-    TN_TRY(tn_message_open(node->attributes[attribute], &tn_attribute_schema, &message));
-    if (tn_message_integer(&message, TN_ATTR_TYPE) != TN_ATTRIBUTE_GRAPH) {
+    TN_TRY(tn_message_open(attribute->bytes, &tn_attribute_schema, &message));
+    TN_TRY(tn_message_text(&message, TN_ATTR_NAME, region, &attribute->name));
+    TN_TRY(tn_message_text(&message, TN_ATTR_REFERENCE, region, &attribute->reference));
+    if (tn_message_integer(&message, TN_ATTR_TYPE) != TN_ATTRIBUTE_GRAPH || *attribute->reference) {
         return TN_OK;
     }
     int depth = 0;
@@ -64,14 +68,31 @@ static tn_status read_subgraph(tn_outline *outline, size_t index, size_t attribu
         depth++;
     }
     TN_TRY(tn_graph_check_depth(depth));
-    tn_outline *subgraph = tn_region_allocate(region, 1, sizeof(tn_outline));
-    if (!subgraph) {
+    attribute->subgraph = tn_region_allocate(region, 1, sizeof(tn_outline));
+    if (!attribute->subgraph) {
         return TN_OUT_OF_MEMORY;
     }
-    subgraph->parent = outline;
-    subgraph->owner = index;
-    node->subgraphs[attribute] = subgraph;
-    return tn_outline_read(message.last[TN_ATTR_G], region, subgraph);
+    attribute->subgraph->parent = outline;
+    attribute->subgraph->owner = index;
+    return tn_outline_read(message.last[TN_ATTR_G], region, attribute->subgraph);
+}
+
+tn_status tn_outline_read_attributes(const tn_message *message, int field, tn_region *region,
+                                     tn_outline *outline, size_t index) {
+    tn_outline_node *node = &outline->nodes[index];
+    size_t count = message->counts[field];
+    tn_bytes *messages = NULL;
+    TN_TRY(tn_message_list(message, field, region, &messages));
+    node->attributes = tn_region_allocate(region, count, sizeof(tn_outline_attribute));
+    if (!node->attributes) {
+        return TN_OUT_OF_MEMORY;
+    }
+    node->attribute_count = count;
+    for (size_t i = 0; i < count; i++) {
+        node->attributes[i].bytes = messages[i];
+        TN_TRY(read_attribute(outline, index, region, &node->attributes[i]));
+    }
+    return TN_OK;
 }
 
 static tn_status read_node(tn_bytes bytes, tn_region *region, tn_outline *outline, size_t index) {
@@ -80,6 +101,7 @@ static tn_status read_node(tn_bytes bytes, tn_region *region, tn_outline *outlin
     TN_TRY(tn_message_open(bytes, &node_schema, &message));
     TN_TRY(tn_message_text(&message, TN_NODE_DOMAIN, region, &node->domain));
     TN_TRY(tn_message_text(&message, TN_NODE_OP_TYPE, region, &node->op_type));
+    TN_TRY(tn_message_text(&message, TN_NODE_OVERLOAD, region, &node->overload));
     TN_TRY(tn_message_text(&message, TN_NODE_NAME, region, &node->name));
     if (!*node->op_type) {
         return TN_FAIL(TN_INVALID_MODEL, "node %zu has no operator", index);
@@ -88,15 +110,21 @@ static tn_status read_node(tn_bytes bytes, tn_region *region, tn_outline *outlin
     TN_TRY(tn_message_texts(&message, TN_NODE_OUTPUT, region, &node->outputs));
     node->input_count = message.counts[TN_NODE_INPUT];
     node->output_count = message.counts[TN_NODE_OUTPUT];
-    TN_TRY(tn_message_list(&message, TN_NODE_ATTRIBUTE, region, &node->attributes));
-    size_t count = message.counts[TN_NODE_ATTRIBUTE];
-    node->subgraphs = tn_region_allocate(region, count, sizeof(tn_outline *));
-    if (!node->subgraphs) {
+    return tn_outline_read_attributes(&message, TN_NODE_ATTRIBUTE, region, outline, index);
+}
+
+tn_status tn_outline_read_nodes(const tn_message *message, int field, tn_region *region,
+                                tn_outline *outline) {
+    tn_bytes *nodes = NULL;
+    TN_TRY(tn_message_list(message, field, region, &nodes));
+    size_t count = message->counts[field];
+    outline->nodes = tn_region_allocate(region, count, sizeof(tn_outline_node));
+    if (!outline->nodes) {
         return TN_OUT_OF_MEMORY;
     }
-    node->attribute_count = count;
+    outline->node_count = count;
     for (size_t i = 0; i < count; i++) {
-        TN_TRY(read_subgraph(outline, index, i, region));
+        TN_TRY(read_node(nodes[i], region, outline, i));
     }
     return TN_OK;
 }
@@ -128,18 +156,7 @@ tn_status tn_outline_read(tn_bytes bytes, tn_region *region, tn_outline *outline
     TN_TRY(read_list(&graph, TN_GRAPH_INPUT, region, &outline->inputs));
     TN_TRY(read_list(&graph, TN_GRAPH_OUTPUT, region, &outline->outputs));
     outline->has_sparse_initializers = graph.counts[TN_GRAPH_SPARSE_INITIALIZER] > 0;
-    tn_bytes *nodes = NULL;
-    TN_TRY(tn_message_list(&graph, TN_GRAPH_NODE, region, &nodes));
-    size_t count = graph.counts[TN_GRAPH_NODE];
-    outline->nodes = tn_region_allocate(region, count, sizeof(tn_outline_node));
-    if (!outline->nodes) {
-        return TN_OUT_OF_MEMORY;
-    }
-    outline->node_count = count;
-    for (size_t i = 0; i < count; i++) {
-        TN_TRY(read_node(nodes[i], region, outline, i));
-    }
-    return TN_OK;
+    return tn_outline_read_nodes(&graph, TN_GRAPH_NODE, region, outline);
 }
 
 tn_symbol *tn_outline_find(const tn_outline *outline, const char *name) {
@@ -159,27 +176,29 @@ static tn_status define(tn_region *region, const char *name, tn_symbol definitio
     if (tn_names_find(symbols, name, strlen(name))) {
         return TN_FAIL(TN_INVALID_MODEL, "the name '%s' is defined twice", name);
     }
+    definition.index = symbols->count;
     tn_symbol *symbol = tn_region_copy(region, &definition, 1, sizeof(tn_symbol));
     return symbol ? tn_names_set(symbols, name, strlen(name), symbol) : TN_OUT_OF_MEMORY;
 }
 
 static tn_status define_all(tn_outline *outline, tn_region *region) {
     for (size_t i = 0; i < outline->initializers.count; i++) {
-        tn_symbol symbol = {outline, SIZE_MAX, true, NULL};
+        tn_symbol symbol = {.outline = outline, .producer = SIZE_MAX, .initialized = true};
         TN_TRY(define(region, outline->initializers.items[i].name, symbol));
     }
     for (size_t i = 0; i < outline->inputs.count; i++) {
         const char *name = outline->inputs.items[i].name;
         const tn_symbol *earlier = tn_names_find(&outline->symbols, name, strlen(name));
         if (!earlier || !earlier->initialized) {
-            TN_TRY(define(region, name, (tn_symbol){outline, SIZE_MAX, false, NULL}));
+            TN_TRY(define(region, name, (tn_symbol){.outline = outline, .producer = SIZE_MAX}));
         }
     }
     for (size_t i = 0; i < outline->node_count; i++) {
         const tn_outline_node *node = &outline->nodes[i];
         for (size_t j = 0; j < node->output_count; j++) {
             if (*node->outputs[j]) {
-                TN_TRY(define(region, node->outputs[j], (tn_symbol){outline, i, false, NULL}));
+                TN_TRY(define(region, node->outputs[j],
+                              (tn_symbol){.outline = outline, .producer = i}));
             }
         }
     }
@@ -211,8 +230,8 @@ static tn_status link_node(tn_outline *outline, size_t index, tn_region *region)
         }
     }
     for (size_t i = 0; i < node->attribute_count; i++) {
-        if (node->subgraphs[i]) {
-            TN_TRY(tn_outline_link(node->subgraphs[i], region));
+        if (node->attributes[i].subgraph) {
+            TN_TRY(tn_outline_link(node->attributes[i].subgraph, region));
         }
     }
     return TN_OK;
@@ -246,8 +265,8 @@ void tn_outline_free(tn_outline *outline) {
     for (size_t i = 0; i < outline->node_count; i++) {
         const tn_outline_node *node = &outline->nodes[i];
         for (size_t j = 0; j < node->attribute_count; j++) {
-            if (node->subgraphs[j]) {
-                tn_outline_free(node->subgraphs[j]);
+            if (node->attributes[j].subgraph) {
+                tn_outline_free(node->attributes[j].subgraph);
             }
         }
     }

@@ -1,4 +1,4 @@
-/* What a GraphProto holds and how its names connect, found before anything is built. */
+/* What a graph or a function holds and how its names connect, found before anything is built. */
 #ifndef TN_ONNX_OUTLINE_H
 #define TN_ONNX_OUTLINE_H
 
@@ -13,9 +13,10 @@ typedef struct tn_outline tn_outline;
 /* What a name stands for in one graph. */
 typedef struct tn_symbol {
     tn_outline *outline;
+    size_t index;     /* among the outline's symbols */
     size_t producer;  /* a node's index, or SIZE_MAX */
     bool initialized; /* by an initializer */
-    tn_value *value;  /* for the reader to set */
+    bool overridable; /* and an input all the same */
 } tn_symbol;
 
 /* An initializer with its TensorProto, or an input or output with its TypeProto. */
@@ -29,17 +30,28 @@ typedef struct tn_outline_list {
     size_t count;
 } tn_outline_list;
 
+typedef struct tn_outline_attribute {
+    const char *name;
+    const char *reference; /* the attribute of the function's call that it stands for, or "" */
+    tn_bytes bytes;
+    tn_outline *subgraph; /* or null */
+} tn_outline_attribute;
+
 typedef struct tn_outline_node {
     const char *domain;
     const char *op_type;
+    const char *overload;
     const char *name;
     const char **inputs;
     size_t input_count;
     const char **outputs;
     size_t output_count;
-    tn_bytes *attributes;
-    tn_outline **subgraphs; /* per attribute: its graph, or null */
+    tn_outline_attribute *attributes;
     size_t attribute_count;
+
+    /* Set by tn_onnx_survey. */
+    bool surveyed;
+    struct tn_local_function *function; /* that it calls, or null */
 } tn_outline_node;
 
 struct tn_outline {
@@ -61,6 +73,14 @@ struct tn_outline {
 
 /* Fills a zeroed outline, which points into `bytes` and `region`. */
 tn_status tn_outline_read(tn_bytes bytes, tn_region *region, tn_outline *outline);
+
+/* The same for the nodes in a field of a graph or a function. */
+tn_status tn_outline_read_nodes(const tn_message *message, int field, tn_region *region,
+                                tn_outline *outline);
+
+/* Gives one of the outline's nodes the attributes in a field. */
+tn_status tn_outline_read_attributes(const tn_message *message, int field, tn_region *region,
+                                     tn_outline *outline, size_t index);
 
 /* Checks that each name is defined once and that there is no cycle, and orders the nodes. */
 tn_status tn_outline_link(tn_outline *outline, tn_region *region);

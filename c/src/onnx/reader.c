@@ -4,6 +4,7 @@
 #include "onnx/import.h"
 #include "onnx/other_formats.h"
 #include "onnx/tensor.h"
+#include "onnx/types.h"
 #include "ops/builder.h"
 
 #include <inttypes.h>
@@ -14,12 +15,8 @@ static const tn_schema model_schema = {
         [TN_MODEL_IR_VERSION] = TN_FIELD_INTEGER,
         [TN_MODEL_GRAPH] = TN_FIELD_BYTES,
         [TN_MODEL_OPSET_IMPORT] = TN_FIELD_BYTES,
+        [TN_MODEL_FUNCTIONS] = TN_FIELD_BYTES,
     },
-};
-
-static const tn_schema opset_schema = {
-    "OperatorSetIdProto",
-    {[TN_OPSET_DOMAIN] = TN_FIELD_BYTES, [TN_OPSET_VERSION] = TN_FIELD_INTEGER},
 };
 
 /* All that one call holds until it returns. */
@@ -63,30 +60,8 @@ static tn_status load(onnx_reader *reader, const tn_file *file, bool is_model) {
     return reader->external.folder ? read_contents(reader, file, is_model) : TN_OUT_OF_MEMORY;
 }
 
-static tn_status read_opsets(const tn_message *model, tn_region *scratch,
-                             tn_graph_options *options) {
-    size_t count = model->counts[TN_MODEL_OPSET_IMPORT];
-    if (count == 0) {
-        return TN_FAIL(TN_INVALID_MODEL, "the model names no opset; the file may be truncated");
-    }
-    tn_bytes *messages = NULL;
-    TN_TRY(tn_message_list(model, TN_MODEL_OPSET_IMPORT, scratch, &messages));
-    tn_opset *opsets = tn_region_allocate(scratch, count, sizeof(tn_opset));
-    if (!opsets) {
-        return TN_OUT_OF_MEMORY;
-    }
-    for (size_t i = 0; i < count; i++) {
-        tn_message opset;
-        TN_TRY(tn_message_open(messages[i], &opset_schema, &opset));
-        TN_TRY(tn_message_text(&opset, TN_OPSET_DOMAIN, scratch, &opsets[i].domain));
-        opsets[i].version = tn_message_integer(&opset, TN_OPSET_VERSION);
-    }
-    options->opsets = opsets;
-    options->opset_count = count;
-    return TN_OK;
-}
-
-static tn_status read_model(onnx_reader *reader, tn_custom_ops *custom_ops, tn_graph **graph) {
+static tn_status read_model(onnx_reader *reader, const tn_model_options *options,
+                            tn_graph **graph) {
     tn_message model;
     TN_TRY(tn_message_open(reader->bytes, &model_schema, &model));
     if (model.counts[TN_MODEL_GRAPH] != 1) {
@@ -94,12 +69,18 @@ static tn_status read_model(onnx_reader *reader, tn_custom_ops *custom_ops, tn_g
                        "the file is truncated or not ONNX: it has %zu graphs; expected 1",
                        model.counts[TN_MODEL_GRAPH]);
     }
-    tn_graph_options options = {.size = sizeof(options), .custom_ops = custom_ops};
-    TN_TRY(read_opsets(&model, &reader->scratch, &options));
+    if (model.counts[TN_MODEL_OPSET_IMPORT] == 0) {
+        return TN_FAIL(TN_INVALID_MODEL, "the model names no opset; the file may be truncated");
+    }
+    tn_opset *opsets = NULL;
+    TN_TRY(tn_onnx_read_opsets(&model, TN_MODEL_OPSET_IMPORT, &reader->scratch, &opsets));
     tn_graph *made = NULL;
-    TN_TRY(tn_builder_create(&options, &made));
-    tn_status status =
-        tn_onnx_import(model.last[TN_MODEL_GRAPH], &reader->external, &reader->scratch, made);
+    TN_TRY(tn_builder_create(&(tn_graph_options){.size = sizeof(tn_graph_options),
+                                                 .opsets = opsets,
+                                                 .opset_count = model.counts[TN_MODEL_OPSET_IMPORT],
+                                                 .custom_ops = options->custom_ops},
+                             &made));
+    tn_status status = tn_onnx_import(&model, options, &reader->external, &reader->scratch, made);
     if (status != TN_OK) {
         tn_graph_destroy(made);
         return status;
@@ -108,23 +89,24 @@ static tn_status read_model(onnx_reader *reader, tn_custom_ops *custom_ops, tn_g
     return TN_OK;
 }
 
-tn_status tn_onnx_read_file(const char *path, tn_custom_ops *custom_ops, const tn_threads *threads,
-                            tn_graph **graph) {
+tn_status tn_onnx_read_file(const char *path, const tn_model_options *options,
+                            const tn_threads *threads, tn_graph **graph) {
     tn_file file;
     TN_TRY(tn_file_open(path, &file));
     onnx_reader reader = {.external.model.threads = threads};
     tn_status status = load(&reader, &file, true);
-    status = status == TN_OK ? read_model(&reader, custom_ops, graph) : status;
+    status = status == TN_OK ? read_model(&reader, options, graph) : status;
     tn_file_close(&file);
     return finish(&reader, path, status);
 }
 
-tn_status tn_onnx_read_memory(const void *bytes, size_t size, const char *folder,
-                              tn_custom_ops *custom_ops, tn_graph **graph) {
+tn_status tn_onnx_read_memory(const void *bytes, size_t size, const tn_model_options *options,
+                              tn_graph **graph) {
+    const char *folder = options->external_data_folder;
     onnx_reader reader = {.external.folder = folder && !*folder ? "." : folder,
                           .bytes = {bytes, size}};
     TN_TRY(tn_refuse_other_formats(reader.bytes));
-    return finish(&reader, NULL, read_model(&reader, custom_ops, graph));
+    return finish(&reader, NULL, read_model(&reader, options, graph));
 }
 
 tn_status tn_onnx_read_tensor_file(const char *path, tn_tensor **tensor) {

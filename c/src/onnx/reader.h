@@ -4,13 +4,14 @@
 
 #include "graph/graph.h"
 
-/* `custom_ops` and `threads` may be null. */
-tn_status tn_onnx_read_file(const char *path, tn_custom_ops *custom_ops, const tn_threads *threads,
-                            tn_graph **graph);
+/* Of the options, these use the custom operators and the overridable initializers. `threads` may be
+ * null. */
+tn_status tn_onnx_read_file(const char *path, const tn_model_options *options,
+                            const tn_threads *threads, tn_graph **graph);
 
-/* `folder` holds the external data. If it is null, external data is an error. */
-tn_status tn_onnx_read_memory(const void *bytes, size_t size, const char *folder,
-                              tn_custom_ops *custom_ops, tn_graph **graph);
+/* External data is an error unless the options name its folder. */
+tn_status tn_onnx_read_memory(const void *bytes, size_t size, const tn_model_options *options,
+                              tn_graph **graph);
 
 /* For a file that holds one TensorProto. */
 tn_status tn_onnx_read_tensor_file(const char *path, tn_tensor **tensor);

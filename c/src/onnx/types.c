@@ -4,6 +4,11 @@
 
 #include <inttypes.h>
 
+static const tn_schema opset_schema = {
+    "OperatorSetIdProto",
+    {[TN_OPSET_DOMAIN] = TN_FIELD_BYTES, [TN_OPSET_VERSION] = TN_FIELD_INTEGER},
+};
+
 static const tn_schema value_info_schema = {
     "ValueInfoProto",
     {[TN_VALUE_INFO_NAME] = TN_FIELD_BYTES, [TN_VALUE_INFO_TYPE] = TN_FIELD_BYTES},
@@ -25,12 +30,32 @@ static const tn_schema tensor_type_schema = {
     {[TN_TENSOR_TYPE_ELEM_TYPE] = TN_FIELD_INTEGER, [TN_TENSOR_TYPE_SHAPE] = TN_FIELD_BYTES},
 };
 
+static const tn_schema sequence_type_schema = {"TypeProto.Sequence",
+                                               {[TN_CONTAINER_ELEM_TYPE] = TN_FIELD_BYTES}};
+
 static const tn_schema shape_schema = {"TensorShapeProto", {[TN_SHAPE_DIM] = TN_FIELD_BYTES}};
 
 static const tn_schema dim_schema = {
     "TensorShapeProto.Dimension",
     {[TN_DIM_VALUE] = TN_FIELD_INTEGER, [TN_DIM_PARAM] = TN_FIELD_BYTES},
 };
+
+tn_status tn_onnx_read_opsets(const tn_message *message, int field, tn_region *region,
+                              tn_opset **opsets) {
+    tn_bytes *messages = NULL;
+    TN_TRY(tn_message_list(message, field, region, &messages));
+    *opsets = tn_region_allocate(region, message->counts[field], sizeof(tn_opset));
+    if (!*opsets) {
+        return TN_OUT_OF_MEMORY;
+    }
+    for (size_t i = 0; i < message->counts[field]; i++) {
+        tn_message opset;
+        TN_TRY(tn_message_open(messages[i], &opset_schema, &opset));
+        TN_TRY(tn_message_text(&opset, TN_OPSET_DOMAIN, region, &(*opsets)[i].domain));
+        (*opsets)[i].version = tn_message_integer(&opset, TN_OPSET_VERSION);
+    }
+    return TN_OK;
+}
 
 tn_status tn_onnx_dtype(int64_t number, tn_dtype *dtype) {
     static const char *const others[] = {[8] = "string",
@@ -112,7 +137,8 @@ static tn_status require_tensor(const tn_message *type) {
     };
     for (int field = 0; field < TN_FIELD_LIMIT; field++) {
         if (kinds[field] && type->counts[field] > 0) {
-            return TN_FAIL(TN_UNSUPPORTED, "it is %s, which is not supported; expected a tensor",
+            return TN_FAIL(TN_UNSUPPORTED,
+                           "it is %s, which is not supported here; expected a tensor",
                            kinds[field]);
         }
     }
@@ -131,4 +157,20 @@ tn_status tn_onnx_read_type(tn_bytes bytes, tn_region *region, tn_value_info *in
         return TN_OK;
     }
     return read_shape(tensor.last[TN_TENSOR_TYPE_SHAPE], region, info);
+}
+
+tn_status tn_onnx_read_optional_type(tn_bytes bytes, tn_region *region, tn_container *container) {
+    tn_message type;
+    TN_TRY(tn_message_open(bytes, &type_schema, &type));
+    *container = TN_OPTIONAL;
+    if (type.counts[TN_TYPE_SEQUENCE] > 0) {
+        tn_message sequence;
+        TN_TRY(tn_message_open(type.last[TN_TYPE_SEQUENCE], &sequence_type_schema, &sequence));
+        bytes = sequence.last[TN_CONTAINER_ELEM_TYPE];
+        *container |= TN_SEQUENCE;
+    }
+    tn_value_info element = {0};
+    TN_TRY(tn_onnx_read_type(bytes, region, &element));
+    *container |= element.dtype;
+    return TN_OK;
 }

@@ -9,7 +9,7 @@
 #endif
 
 /* Fields from this number on are skipped. */
-#define TN_FIELD_LIMIT 21
+#define TN_FIELD_LIMIT 26
 
 /* Protobuf's own limit. */
 #define TN_MAX_MESSAGE_BYTES ((size_t)INT32_MAX)

@@ -3,6 +3,7 @@
 #include "device/registry.h"
 #include "onnx/encoder.h"
 #include "onnx/fields.h"
+#include "ops/registry.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -77,18 +78,41 @@ static void write_shape(tn_encoder *encoder, const tn_value_info *info) {
     tn_encode_end(encoder, shape);
 }
 
-static void write_value_info(tn_encoder *encoder, int field, const tn_value_info *info) {
-    size_t value_info = tn_encode_begin(encoder, field);
-    tn_encode_text(encoder, TN_VALUE_INFO_NAME, info->name);
-    size_t type = tn_encode_begin(encoder, TN_VALUE_INFO_TYPE);
-    size_t tensor = tn_encode_begin(encoder, TN_TYPE_TENSOR);
-    tn_encode_integer(encoder, TN_TENSOR_TYPE_ELEM_TYPE, info->dtype);
-    if (info->rank != TN_UNKNOWN) {
-        write_shape(encoder, info);
+/* `info` is for a tensor that is not in a container. */
+static void write_type(tn_encoder *encoder, int field, tn_container container,
+                       const tn_value_info *info) {
+    size_t type = tn_encode_begin(encoder, field);
+    size_t inner = 0;
+    if (container & (TN_OPTIONAL | TN_SEQUENCE)) {
+        bool is_optional = container & TN_OPTIONAL;
+        inner = tn_encode_begin(encoder, is_optional ? TN_TYPE_OPTIONAL : TN_TYPE_SEQUENCE);
+        write_type(encoder, TN_CONTAINER_ELEM_TYPE,
+                   container - (is_optional ? TN_OPTIONAL : TN_SEQUENCE), info);
+    } else {
+        inner = tn_encode_begin(encoder, TN_TYPE_TENSOR);
+        tn_encode_integer(encoder, TN_TENSOR_TYPE_ELEM_TYPE, container ? container : info->dtype);
+        if (!container && info->rank != TN_UNKNOWN) {
+            write_shape(encoder, info);
+        }
     }
-    tn_encode_end(encoder, tensor);
+    tn_encode_end(encoder, inner);
     tn_encode_end(encoder, type);
+}
+
+static void write_port(tn_encoder *encoder, int field, const tn_graph_port *port) {
+    size_t value_info = tn_encode_begin(encoder, field);
+    tn_encode_text(encoder, TN_VALUE_INFO_NAME, port->info.name);
+    write_type(encoder, TN_VALUE_INFO_TYPE, port->value->container, &port->info);
     tn_encode_end(encoder, value_info);
+}
+
+/* The one attribute of an Optional. */
+static void write_held_type(tn_encoder *encoder, const tn_value *optional) {
+    size_t message = tn_encode_begin(encoder, TN_NODE_ATTRIBUTE);
+    tn_encode_text(encoder, TN_ATTR_NAME, "type");
+    write_type(encoder, TN_ATTR_TP, optional->container - TN_OPTIONAL, &(tn_value_info){0});
+    tn_encode_integer(encoder, TN_ATTR_TYPE, TN_ATTRIBUTE_TYPE_PROTO);
+    tn_encode_end(encoder, message);
 }
 
 static void write_graph(onnx_writer *writer, int field, const tn_graph *graph);
@@ -148,7 +172,11 @@ static void write_node(onnx_writer *writer, const tn_node *node) {
     }
     tn_encode_text(encoder, TN_NODE_OP_TYPE, node->op->name);
     for (size_t i = 0; i < node->attribute_count; i++) {
-        write_attribute(writer, &node->attributes[i]);
+        if (tn_node_is(node, "Optional")) {
+            write_held_type(encoder, node->outputs[0]);
+        } else {
+            write_attribute(writer, &node->attributes[i]);
+        }
     }
     tn_encode_text(encoder, TN_NODE_DOMAIN, tn_domain_normalize(node->op->domain));
     tn_encode_end(encoder, message);
@@ -182,10 +210,10 @@ static void write_graph(onnx_writer *writer, int field, const tn_graph *graph) {
         }
     }
     for (size_t i = 0; i < graph->input_count; i++) {
-        write_value_info(encoder, TN_GRAPH_INPUT, &graph->inputs[i].info);
+        write_port(encoder, TN_GRAPH_INPUT, &graph->inputs[i]);
     }
     for (size_t i = 0; i < graph->output_count; i++) {
-        write_value_info(encoder, TN_GRAPH_OUTPUT, &graph->outputs[i].info);
+        write_port(encoder, TN_GRAPH_OUTPUT, &graph->outputs[i]);
     }
     tn_encode_end(encoder, message);
 }

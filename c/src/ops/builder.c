@@ -55,9 +55,9 @@ static const tn_op *find_op(const tn_graph *graph, const char *domain, const cha
     return op && !(op->flags & TN_OP_INTERNAL) ? op : NULL;
 }
 
-bool tn_builder_supports(const tn_graph *graph, const char *domain, const char *op_type) {
-    return find_op(graph, tn_domain_normalize(domain), op_type, tn_graph_opset(graph, domain)) !=
-           NULL;
+bool tn_builder_supports(const tn_graph *graph, const char *domain, const char *op_type,
+                         int opset) {
+    return find_op(graph, tn_domain_normalize(domain), op_type, opset) != NULL;
 }
 
 static tn_status describe_constant(int opset, const tn_node_info *info, tn_tensor_desc *contents) {
@@ -101,10 +101,10 @@ static tn_status add_constant(tn_graph *graph, int opset, const tn_node_info *in
     return status;
 }
 
-tn_status tn_builder_add_node(tn_graph *graph, const tn_node_info *info, tn_value **outputs) {
+tn_status tn_builder_add_node(tn_graph *graph, int opset, const tn_node_info *info,
+                              tn_value **outputs) {
     const char *domain = tn_domain_normalize(info->domain);
     const char *shown = *domain ? domain : "ai.onnx";
-    int opset = tn_graph_opset(graph, domain);
     if (opset == 0) {
         return TN_FAIL(TN_INVALID_MODEL, "the operator %s needs an opset for its domain '%s'",
                        info->op_type, shown);

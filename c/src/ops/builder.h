@@ -8,11 +8,12 @@
 /* A root graph, for tn_graph_destroy to free. */
 tn_status tn_builder_create(const tn_graph_options *options, tn_graph **graph);
 
-/* Whether a node of this graph can name that operator. */
-bool tn_builder_supports(const tn_graph *graph, const char *domain, const char *op_type);
+/* Whether a node of this graph can name that operator, in that version of its domain. */
+bool tn_builder_supports(const tn_graph *graph, const char *domain, const char *op_type, int opset);
 
-/* Adds a node, and stores info->output_count values in `outputs`. A Constant adds a constant value
- * and no node. */
-tn_status tn_builder_add_node(tn_graph *graph, const tn_node_info *info, tn_value **outputs);
+/* Adds a node in that version of its domain, and stores info->output_count values in `outputs`. A
+ * Constant adds a constant value and no node. */
+tn_status tn_builder_add_node(tn_graph *graph, int opset, const tn_node_info *info,
+                              tn_value **outputs);
 
 #endif

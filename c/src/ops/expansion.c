@@ -56,7 +56,7 @@ static tn_value *emit_constant(tn_expansion *expansion, tn_dtype dtype, int32_t 
         expansion->status = tn_tensor_desc_init(&contents, dtype, rank, &length, data);
     }
     if (expansion->status == TN_OK) {
-        expansion->status = tn_graph_add_constant(expansion->graph, NULL, &contents, &value);
+        expansion->status = tn_graph_copy_constant(expansion->graph, NULL, &contents, &value);
     }
     return value;
 }

@@ -2,6 +2,7 @@
 #include "ops/checks.h"
 #include "ops/cond.h"
 #include "ops/expansion.h"
+#include "ops/sequence_store.h"
 #include "tensor/convert.h"
 
 #include <string.h>
@@ -15,6 +16,11 @@ bool tn_view_same(tn_call *call, size_t output, int64_t *offset) {
     memcpy(call->outputs[output].strides, call->inputs[0].strides, sizeof call->inputs[0].strides);
     *offset = 0;
     return true;
+}
+
+static tn_status infer_identity_types(tn_call *call) {
+    tn_take_type(call, 0, call->node->inputs[0]);
+    return TN_OK;
 }
 
 static tn_status infer_dropout_types(tn_call *call) {
@@ -78,8 +84,10 @@ static const tn_attribute_spec dropout_attributes[] = {
 
 const tn_op tn_identity_ops[] = {
     {.name = "Identity",
+     .flags = TN_OP_CONTAINERS,
      .min_inputs = 1,
      .max_inputs = 1,
+     .infer_types = infer_identity_types,
      .infer_shapes = tn_infer_same_shape,
      .view = tn_view_same},
     {.name = "Dropout",

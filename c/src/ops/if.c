@@ -4,6 +4,7 @@
 #include "ops/cond.h"
 #include "ops/expansion.h"
 #include "ops/registry.h"
+#include "ops/sequence_store.h"
 
 static const char *const branch_names[] = {"then_branch", "else_branch"};
 
@@ -22,15 +23,15 @@ static tn_status infer(tn_call *call) {
         }
     }
     for (size_t i = 0; i < call->output_count; i++) {
-        const tn_tensor_desc *first = &branch_of(call->node, 0)->outputs[i].value->desc;
-        const tn_tensor_desc *second = &branch_of(call->node, 1)->outputs[i].value->desc;
-        if (first->dtype != second->dtype) {
+        const tn_value *first = branch_of(call->node, 0)->outputs[i].value;
+        const tn_value *second = branch_of(call->node, 1)->outputs[i].value;
+        if (!tn_value_same_type(first, second)) {
             return TN_FAIL(TN_TYPE_MISMATCH, "output %zu is %s in one branch and %s in the other",
-                           i, tn_dtype_name(first->dtype), tn_dtype_name(second->dtype));
+                           i, tn_value_format_type(first).text, tn_value_format_type(second).text);
         }
-        call->outputs[i].dtype = first->dtype;
-        tn_copy_shape(&call->outputs[i], first);
-        tn_join_shape(&call->outputs[i], second);
+        tn_take_type(call, i, first);
+        tn_copy_shape(&call->outputs[i], &first->desc);
+        tn_join_shape(&call->outputs[i], &second->desc);
     }
     return TN_OK;
 }

@@ -1,8 +1,10 @@
 #include "ops/iterate.h"
 
 #include "device/registry.h"
+#include "ops/body.h"
 #include "ops/checks.h"
 #include "ops/registry.h"
+#include "ops/sequence_store.h"
 #include "tensor/indexing.h"
 #include "tensor/relayout.h"
 
@@ -21,7 +23,10 @@ typedef struct iteration {
     tn_region region;
     int64_t number;
     int64_t limit;
+    int64_t padded_length; /* of the stacked outputs, at least */
     bool condition;
+    size_t first_sequence;  /* the first handle that was made inside the loop */
+    int64_t **handles;      /* room for the carried ones */
     tn_tensor_desc *inputs; /* the body's */
     int *axes;              /* of the sliced inputs */
     tn_tensor **outputs;    /* the body's, from this iteration and then from the last */
@@ -78,11 +83,16 @@ static tn_status begin_scan(iteration *it) {
                            (long long)length, (long long)it->limit);
         }
         it->limit = length;
-        slice->rank--;
-        for (int axis = it->axes[i]; axis < slice->rank; axis++) {
-            slice->shape[axis] = slice->shape[axis + 1];
-            slice->strides[axis] = slice->strides[axis + 1];
-        }
+        tn_desc_remove_axis(slice, it->axes[i]);
+    }
+    if (!it->params->has_length) {
+        return TN_OK;
+    }
+    it->padded_length = it->limit;
+    TN_TRY(read_scalar(&it->call->inputs[it->call->input_count - 1], "length", &it->limit));
+    if (it->limit < 0 || it->limit > it->padded_length) {
+        return TN_FAIL(TN_INVALID_ARGUMENT, "sequence_lens has the length %lld; expected 0 to %lld",
+                       (long long)it->limit, (long long)it->padded_length);
     }
     return TN_OK;
 }
@@ -123,6 +133,18 @@ static tn_status push_slice(stack *s, int64_t number, const tn_tensor_desc *slic
     return fetch(s->data + used, slice);
 }
 
+/* Frees the sequences that the loop has made and no longer carries. */
+static tn_status collect_sequences(iteration *it) {
+    const tn_graph *body = it->params->body;
+    size_t count = 0;
+    for (size_t i = 0; i < body->output_count; i++) {
+        if (body->outputs[i].value->container) {
+            it->handles[count++] = it->outputs[i]->desc.data;
+        }
+    }
+    return tn_sequence_store_collect(*it->call->sequences, it->first_sequence, it->handles, count);
+}
+
 static tn_status run_once(iteration *it) {
     const tn_iterate_params *params = it->params;
     size_t count = params->body->output_count;
@@ -132,13 +154,8 @@ static tn_status run_once(iteration *it) {
         it->outputs[i] = NULL;
     }
     select_slices(it);
-    TN_TRY(params->run_body(it->call, it->inputs, it->outputs));
-    for (size_t i = 0; i < count; i++) {
-        if (!it->outputs[i]) {
-            return TN_FAIL(TN_INVALID_MODEL, "output %zu of the body is under a mask that is off",
-                           i);
-        }
-    }
+    TN_TRY(tn_run_body(it->call, it->inputs, it->outputs));
+    TN_TRY(collect_sequences(it));
     tn_tensor *const *carried = it->outputs + tn_first_carried_output(params);
     for (size_t i = 0; i < params->carried; i++) {
         it->inputs[tn_first_carried_input(params) + i] = carried[i]->desc;
@@ -174,8 +191,13 @@ static tn_status write_stacked(const iteration *it, size_t index) {
         all.shape[i + (i >= axis)] = slice.shape[i];
         all.strides[i + (i >= axis)] = slice.strides[i];
     }
-    all.shape[axis] = it->number;
+    all.shape[axis] = tn_max(it->number, it->padded_length);
     TN_TRY(tn_tensor_resize(result, all.rank, all.shape));
+    if (it->number < it->padded_length && result->byte_size > 0) {
+        memset(result->desc.data, 0, result->byte_size);
+    }
+    tn_tensor_desc filled = result->desc;
+    all.shape[axis] = filled.shape[axis] = it->number;
     if (tn_desc_count(&all) > 0) {
         all.strides[axis] = tn_desc_count(&slice);
         all.device = TN_HOST;
@@ -184,14 +206,15 @@ static tn_status write_stacked(const iteration *it, size_t index) {
             all.data = tn_desc_element(&all, (it->number - 1) * all.strides[axis]);
             all.strides[axis] = -all.strides[axis];
         }
-        tn_relayout(it->call->threads, &result->desc, &all);
+        tn_relayout(it->call->threads, &filled, &all);
     }
     return TN_OK;
 }
 
 static tn_status iterate(iteration *it) {
     const tn_iterate_params *params = it->params;
-    for (size_t i = 0; i < it->call->input_count; i++) {
+    it->first_sequence = (*it->call->sequences)->count;
+    for (size_t i = 0; i < params->body->input_count && i < it->call->input_count; i++) {
         it->inputs[i] = it->call->inputs[i];
     }
     TN_TRY(params->is_loop ? begin_loop(it) : begin_scan(it));
@@ -218,8 +241,9 @@ static tn_status run(const tn_call *call) {
     it.axes = tn_region_allocate(&it.region, params->sliced, sizeof *it.axes);
     it.outputs = tn_region_allocate(&it.region, tensors, sizeof(tn_tensor *));
     it.stacks = tn_region_allocate(&it.region, stacked_count(&it), sizeof *it.stacks);
+    it.handles = tn_region_allocate(&it.region, params->body->output_count, sizeof *it.handles);
     tn_status status = TN_OUT_OF_MEMORY;
-    if (it.inputs && it.axes && it.outputs && it.stacks) {
+    if (it.inputs && it.handles && it.axes && it.outputs && it.stacks) {
         status = iterate(&it);
         for (size_t i = 0; i < tensors; i++) {
             tn_tensor_release(it.outputs[i]);

@@ -18,14 +18,16 @@ typedef struct tn_iterate_params {
     bool is_loop;
     /* Of the iteration number and the condition: 1 where the body declares so, and otherwise 0. */
     int32_t counter_ranks[2];
+    /* For a Scan: a last input says how many steps to take, and zeros stand for the others. */
+    bool has_length;
     size_t carried;
     size_t sliced;
     const tn_scan_axis *input_axes;  /* one per sliced input */
     const tn_scan_axis *output_axes; /* one per stacked output */
     tn_graph *body;
 
-    /* Set by the executor. The outputs start null, and are the caller's to release in any case.
-     * The node's inputs and the body's outputs are on the device that the body runs on. */
+    /* Set by the executor; see tn_run_body. The node's inputs and the body's outputs are on the
+     * device that the body runs on. */
     void *compiled_body;
     tn_status (*run_body)(const tn_call *call, const tn_tensor_desc *inputs, tn_tensor **outputs);
 } tn_iterate_params;
@@ -40,5 +42,8 @@ static inline size_t tn_first_carried_output(const tn_iterate_params *params) {
 }
 
 extern const tn_op *const tn_iterate_op;
+
+/* What SequenceMap becomes. It has the same parameters. */
+extern const tn_op *const tn_map_elements_op;
 
 #endif

@@ -1,8 +1,8 @@
 /* Loop and Scan: their checks, and their expansion into Iterate. */
-#include "graph/clone.h"
+#include "ops/body.h"
 #include "ops/checks.h"
-#include "ops/iterate.h"
 #include "ops/registry.h"
+#include "ops/sequence_store.h"
 
 /* Before opset 9, Scan had the lengths as its first input, and a batch axis on all the others. */
 static size_t is_batched(const tn_node *node) {
@@ -18,15 +18,7 @@ static tn_status check_counts(const tn_node *node, const tn_iterate_params *para
                        "it has %zu outputs; expected one per carried value, %zu, or more",
                        node->output_count, params->carried);
     }
-    if (body->input_count != inputs || body->output_count != outputs) {
-        return TN_FAIL(TN_INVALID_MODEL,
-                       "its body has %zu inputs and %zu outputs; expected %zu and %zu",
-                       body->input_count, body->output_count, inputs, outputs);
-    }
-    if (is_batched(node) && node->inputs[0]) {
-        return TN_FAIL(TN_UNSUPPORTED,
-                       "the input sequence_lens is not supported; expected it omitted");
-    }
+    TN_TRY(tn_check_body_counts(body, inputs, outputs));
     for (size_t i = tn_first_carried_input(params) + is_batched(node); i < node->input_count; i++) {
         if (!node->inputs[i]) {
             return TN_FAIL(TN_INVALID_MODEL, "input %zu is omitted, but it is not optional", i);
@@ -76,12 +68,15 @@ static tn_status parse(const tn_node *node, void *parsed) {
                      node->output_count - params->carried, &params->output_axes);
 }
 
-static tn_status require_body_type(const char *what, size_t index, const tn_graph_port *ports,
-                                   tn_dtype expected) {
-    tn_dtype dtype = ports[index].value->desc.dtype;
-    return dtype == expected ? TN_OK
-                             : TN_FAIL(TN_TYPE_MISMATCH, "%s %zu of its body is %s; expected %s",
-                                       what, index, tn_dtype_name(dtype), tn_dtype_name(expected));
+static tn_status check_counters(const tn_call *call, const tn_graph *body) {
+    static const tn_value number = {.desc.dtype = TN_I64};
+    static const tn_value condition = {.desc.dtype = TN_BOOL};
+    TN_TRY(tn_require_kind(call, 0, 0));
+    TN_TRY(tn_require_type(call, 0, TN_TYPE(TN_I64)));
+    TN_TRY(tn_require_type(call, 1, TN_TYPE(TN_BOOL)));
+    TN_TRY(tn_require_body_type("input", 0, body->inputs, &number));
+    TN_TRY(tn_require_body_type("input", 1, body->inputs, &condition));
+    return tn_require_body_type("output", 0, body->outputs, &condition);
 }
 
 static tn_status infer_types(tn_call *call) {
@@ -89,92 +84,83 @@ static tn_status infer_types(tn_call *call) {
     const tn_graph *body = params->body;
     size_t first_input = tn_first_carried_input(params);
     size_t first_output = tn_first_carried_output(params);
-    if (params->is_loop) {
-        TN_TRY(tn_require_type(call, 0, TN_TYPE(TN_I64)));
-        TN_TRY(tn_require_type(call, 1, TN_TYPE(TN_BOOL)));
-        TN_TRY(require_body_type("input", 0, body->inputs, TN_I64));
-        TN_TRY(require_body_type("input", 1, body->inputs, TN_BOOL));
-        TN_TRY(require_body_type("output", 0, body->outputs, TN_BOOL));
-    }
-    const tn_tensor_desc *inputs = call->inputs + is_batched(call->node);
+    TN_TRY(params->is_loop ? check_counters(call, body) : TN_OK);
+    TN_TRY(is_batched(call->node) ? tn_require_type(call, 0, TN_TYPE(TN_I64)) : TN_OK);
+    tn_value *const *inputs = call->node->inputs + is_batched(call->node);
     for (size_t i = first_input; i < body->input_count; i++) {
-        TN_TRY(require_body_type("input", i, body->inputs, inputs[i].dtype));
+        TN_TRY(tn_require_body_type("input", i, body->inputs, inputs[i]));
     }
     for (size_t i = 0; i < call->output_count; i++) {
-        if (i < params->carried) {
-            TN_TRY(require_body_type("output", first_output + i, body->outputs,
-                                     inputs[first_input + i].dtype));
-        }
-        call->outputs[i].dtype = body->outputs[first_output + i].value->desc.dtype;
+        size_t port = first_output + i;
+        TN_TRY(i < params->carried
+                   ? tn_require_body_type("output", port, body->outputs, inputs[first_input + i])
+                   : tn_require_body_tensor(body, port));
+        tn_take_type(call, i, body->outputs[port].value);
     }
     return TN_OK;
 }
 
-static tn_status add_iterate(tn_graph *graph, tn_mask *mask, const tn_node *origin,
-                             const tn_iterate_params *params, tn_value *const *inputs,
-                             tn_node **iterate) {
-    tn_node_info info = {.name = origin->name,
-                         .inputs = inputs,
-                         .input_count = params->body->input_count,
-                         .output_count = origin->output_count};
-    return tn_graph_append_under(graph, mask, tn_iterate_op, 1, &info, params, iterate);
-}
-
-/* Turns `params` into those of a scan along the batch, whose body does the scan of one sample. */
-static tn_status scan_each_sample(tn_graph *graph, const tn_node *node, tn_iterate_params *params) {
-    const tn_graph *inner = params->body;
+/* Turns `params` into those of a scan along the batch, whose body does the scan of one sample. If
+ * there are lengths, they join `inputs` after the other sliced ones. */
+static tn_status scan_each_sample(tn_graph *graph, const tn_node *node, tn_iterate_params *params,
+                                  tn_value **inputs) {
     size_t own = params->carried + params->sliced;
-    tn_value **inputs = tn_region_allocate(&graph->region, inner->input_count, sizeof(tn_value *));
-    tn_scan_axis *axes = tn_region_allocate(&graph->region, own + node->output_count, sizeof *axes);
+    size_t count = params->body->input_count;
+    params->has_length = node->inputs[0] != NULL;
+    if (params->has_length) {
+        memmove((void *)(inputs + own + 1), (void *)(inputs + own),
+                (count - own) * sizeof(tn_value *));
+        inputs[own] = node->inputs[0];
+    }
+    tn_node_info info = {.name = node->name,
+                         .input_count = count + params->has_length,
+                         .output_count = node->output_count};
+    size_t operands = info.input_count + info.output_count;
+    tn_value **inner = tn_region_allocate(&graph->region, operands, sizeof(tn_value *));
+    tn_scan_axis *axes = tn_region_allocate(&graph->region, operands, sizeof *axes);
     tn_graph *sample = NULL;
-    TN_TRY(inputs && axes ? tn_graph_new_body(graph, inner->name, &sample) : TN_OUT_OF_MEMORY);
-    for (size_t i = 0; i < inner->input_count; i++) {
-        TN_TRY(tn_graph_append_input(sample, &inner->inputs[i].info, &inputs[i]));
+    TN_TRY(inner && axes ? tn_graph_new_body(graph, params->body->name, &sample)
+                         : TN_OUT_OF_MEMORY);
+    for (size_t i = 0; i < info.input_count; i++) {
+        size_t place = i;
+        if (params->has_length && i >= own) {
+            place = i == own ? count : i - 1;
+        }
+        tn_value_info input = {.dtype = inputs[i]->desc.dtype, .rank = TN_UNKNOWN};
+        TN_TRY(tn_graph_append_input(sample, &input, &inner[place]));
     }
-    tn_node *scan = NULL;
-    TN_TRY(add_iterate(sample, NULL, node, params, inputs, &scan));
-    for (size_t i = 0; i < scan->output_count; i++) {
-        TN_TRY(tn_graph_append_output(sample, NULL, scan->outputs[i]));
+    info.inputs = inner;
+    tn_value **results = inner + info.input_count;
+    TN_TRY(tn_add_iteration(sample, NULL, tn_iterate_op, &info, params, results));
+    for (size_t i = 0; i < info.output_count; i++) {
+        TN_TRY(tn_graph_append_output(sample, NULL, results[i]));
     }
-    *params =
-        (tn_iterate_params){.sliced = own, .input_axes = axes, .output_axes = axes, .body = sample};
+    *params = (tn_iterate_params){.sliced = own + params->has_length,
+                                  .input_axes = axes,
+                                  .output_axes = axes,
+                                  .body = sample};
     return TN_OK;
 }
 
 static tn_status expand(tn_graph *graph, const tn_node *node, tn_value **outputs) {
     tn_iterate_params params = *(const tn_iterate_params *)node->params;
-    size_t own = params.body->input_count;
-    tn_extracted body;
-    TN_TRY(tn_graph_extract(params.body, &body));
-    params.body = body.graph;
-    size_t count = own + body.capture_count;
-    tn_value **inputs = tn_region_allocate(&graph->region, count, sizeof(tn_value *));
-    if (!inputs) {
-        return TN_OUT_OF_MEMORY;
-    }
-    for (size_t i = is_batched(node); i < node->input_count; i++) {
-        inputs[i - is_batched(node)] = node->inputs[i];
-    }
-    for (size_t i = 0; i < body.capture_count; i++) {
-        inputs[own + i] = body.captures[i];
-    }
-    TN_TRY(is_batched(node) ? scan_each_sample(graph, node, &params) : TN_OK);
-    tn_node *iterate = NULL;
-    TN_TRY(add_iterate(graph, node->mask, node, &params, inputs, &iterate));
-    for (size_t i = 0; i < node->output_count; i++) {
-        outputs[i] = iterate->outputs[i];
-    }
-    return TN_OK;
+    tn_value **inputs = NULL;
+    TN_TRY(tn_extract_body(node, &params, &inputs));
+    TN_TRY(is_batched(node) ? scan_each_sample(graph, node, &params, inputs) : TN_OK);
+    tn_node_info info = {.name = node->name,
+                         .inputs = inputs,
+                         .input_count = params.body->input_count,
+                         .output_count = node->output_count};
+    return tn_add_iteration(graph, node->mask, tn_iterate_op, &info, &params, outputs);
 }
 
-#define BODY {.name = "body", .type = TN_ATTRIBUTE_GRAPH, .required = true}
 #define HOOKS                                                                                      \
     .max_inputs = TN_VARIADIC, .max_outputs = TN_VARIADIC,                                         \
     .params_size = sizeof(tn_iterate_params), .parse = parse, .infer_types = infer_types,          \
     .expand = expand
 
 static const tn_attribute_spec scan_attributes[] = {
-    BODY,
+    TN_BODY_ATTRIBUTE,
     {.name = "num_scan_inputs", .type = TN_ATTRIBUTE_INT, .required = true},
     {.name = "directions", .type = TN_ATTRIBUTE_INTS, .last_opset = 8},
     {.name = "scan_input_axes", .type = TN_ATTRIBUTE_INTS, .first_opset = 9},
@@ -185,7 +171,10 @@ static const tn_attribute_spec scan_attributes[] = {
 };
 
 const tn_op tn_loop_ops[] = {
-    {.name = "Loop", .attributes = (const tn_attribute_spec[]){BODY, {0}}, HOOKS},
+    {.name = "Loop",
+     .flags = TN_OP_CONTAINERS,
+     .attributes = (const tn_attribute_spec[]){TN_BODY_ATTRIBUTE, {0}},
+     HOOKS},
     {.name = "Scan", .first_opset = 8, .attributes = scan_attributes, HOOKS},
     {0},
 };

@@ -17,6 +17,7 @@ static tn_status expand(tn_optimizer *optimizer, tn_node *node) {
     for (size_t i = 0; i < node->output_count; i++) {
         if (node->outputs[i]) {
             node->outputs[i]->replacement = outputs[i];
+            outputs[i]->container = node->outputs[i]->container;
         }
     }
     node->removed = true;

@@ -22,11 +22,16 @@ typedef struct polynomial {
 typedef struct variables {
     const tn_value *x;
     const tn_value *gate; /* or null */
+    double *tolerance;    /* grows if a constant was given in 16 bits */
 } variables;
 
 /* With only positive constants of modest size, no term can cancel or drown another, so every way to
  * group them gives the same result but for rounding. */
 static bool match_coefficient(const tn_value *value, const variables *in, double *number) {
+    if (value->widened_from) {
+        /* A coefficient may be the product of two such constants. */
+        *in->tolerance = fmax(*in->tolerance, value->widened_from == TN_F16 ? 0x1p-10 : 0x1p-7);
+    }
     return tn_match_number(value, in->x->desc.rank, number) && *number >= 1e-3 && *number <= 1e3;
 }
 
@@ -94,10 +99,10 @@ static bool multiply_out(const tn_value *value, const variables *in, int depth,
            (number == 2 || multiply(result, &base));
 }
 
-static bool matches(const polynomial *actual, polynomial expected) {
+static bool matches(const polynomial *actual, double tolerance, polynomial expected) {
     for (int i = 0; i < 2 * (MAX_DEGREE + 1); i++) {
         const double term = expected.terms[i % 2][i / 2];
-        if (!(fabs(actual->terms[i % 2][i / 2] - term) <= TOLERANCE * term)) {
+        if (!(fabs(actual->terms[i % 2][i / 2] - term) <= tolerance * term)) {
             return false;
         }
     }
@@ -105,29 +110,31 @@ static bool matches(const polynomial *actual, polynomial expected) {
 }
 
 static bool identify_gelu(const tn_node *gate, const polynomial *inner, const polynomial *outer,
-                          tn_activation *activation) {
+                          double tolerance, tn_activation *activation) {
     const bool exact = tn_node_is(gate, "Erf");
     const double slope = sqrt(2 / M_PI);
     *activation = (tn_activation){.kind = exact ? TN_ACTIVATION_GELU : TN_ACTIVATION_GELU_TANH};
-    return matches(outer, (polynomial){{{0, 0.5}, {0, 0.5}}}) &&
-           matches(inner, exact ? (polynomial){{{0, M_SQRT1_2}}}
-                                : (polynomial){{{0, slope, 0, slope * 0.044715}}});
+    return matches(outer, tolerance, (polynomial){{{0, 0.5}, {0, 0.5}}}) &&
+           matches(inner, tolerance,
+                   exact ? (polynomial){{{0, M_SQRT1_2}}}
+                         : (polynomial){{{0, slope, 0, slope * 0.044715}}});
 }
 
 static bool identify(const tn_node *gate, const polynomial *inner, const polynomial *outer,
-                     tn_activation *activation) {
+                     double tolerance, tn_activation *activation) {
     if (tn_node_is(gate, "Erf") || tn_node_is(gate, "Tanh")) {
-        return identify_gelu(gate, inner, outer, activation);
+        return identify_gelu(gate, inner, outer, tolerance, activation);
     }
     tn_activation function;
     double offset = inner->terms[0][0];
     double slope = inner->terms[0][1];
-    if (!tn_node_activation(gate, &function) || !matches(inner, (polynomial){{{offset, slope}}})) {
+    if (!tn_node_activation(gate, &function) ||
+        !matches(inner, tolerance, (polynomial){{{offset, slope}}})) {
         return false;
     }
     if (function.kind == TN_ACTIVATION_SIGMOID) {
         *activation = (tn_activation){TN_ACTIVATION_SWISH, (float)slope, 0};
-        return offset == 0 && matches(outer, (polynomial){{{0}, {0, 1}}});
+        return offset == 0 && matches(outer, tolerance, (polynomial){{{0}, {0, 1}}});
     }
 
     double height = 1;
@@ -140,10 +147,10 @@ static bool identify(const tn_node *gate, const polynomial *inner, const polynom
     } else {
         return false;
     }
-    const bool swish = matches(outer, (polynomial){{{0}, {0, 1 / height}}});
+    const bool swish = matches(outer, tolerance, (polynomial){{{0}, {0, 1 / height}}});
     *activation = (tn_activation){swish ? TN_ACTIVATION_HARD_SWISH : TN_ACTIVATION_HARD_SIGMOID,
                                   (float)(slope / height), (float)(offset / height)};
-    return swish || matches(outer, (polynomial){{{0}, {1 / height}}});
+    return swish || matches(outer, tolerance, (polynomial){{{0}, {1 / height}}});
 }
 
 typedef struct candidate {
@@ -155,7 +162,8 @@ typedef struct candidate {
 
 /* Looks after the gate for an activation of x that reaches at least as far as the best so far. */
 static void match_result(const tn_node *gate, tn_value *x, candidate *best) {
-    variables in = {x, NULL};
+    double tolerance = TOLERANCE;
+    variables in = {x, NULL, &tolerance};
     polynomial inner;
     if (!multiply_out(gate->inputs[0], &in, MAX_DEPTH, &inner)) {
         return;
@@ -167,7 +175,7 @@ static void match_result(const tn_node *gate, tn_value *x, candidate *best) {
         polynomial outer;
         tn_activation activation;
         if (length >= best->length && multiply_out(y, &in, MAX_DEPTH, &outer) &&
-            identify(gate, &inner, &outer, &activation)) {
+            identify(gate, &inner, &outer, tolerance, &activation)) {
             *best = (candidate){x, y, length, activation};
         }
         node = tn_sole_consumer(y);

@@ -12,6 +12,7 @@
 typedef struct tn_optimizer {
     tn_graph *graph;
     const tn_threads *threads;
+    bool on_host;      /* the graph will run on the CPU */
     tn_region scratch; /* freed after each pass */
     tn_names seen;     /* likewise; see tn_key_intern */
     uint64_t rewrites_left;
@@ -62,8 +63,10 @@ tn_status tn_add_with_ints(const tn_node *origin, const char *op_type, tn_value 
 
 /* The passes, in the order in which they first run. */
 tn_status tn_expand_operators(tn_optimizer *optimizer);
+tn_status tn_unroll_sequences(tn_optimizer *optimizer);
 tn_status tn_merge_equal(tn_optimizer *optimizer);
 tn_status tn_fold_constants(tn_optimizer *optimizer);
+tn_status tn_widen_halves(tn_optimizer *optimizer);
 tn_status tn_sum_masks(tn_optimizer *optimizer);
 tn_status tn_fuse_layer_norms(tn_optimizer *optimizer);
 tn_status tn_fuse_activations(tn_optimizer *optimizer);

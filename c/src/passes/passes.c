@@ -13,8 +13,11 @@
 typedef tn_status (*pass)(tn_optimizer *optimizer);
 
 static const pass rewrites[] = {
+    tn_unroll_sequences,
     /* Merging comes first so that a weight which many equal nodes transform is folded once. */
-    tn_merge_equal, tn_fold_constants, tn_sum_masks, tn_merge_equal,
+    tn_merge_equal, tn_fold_constants,
+    /* The passes after this one look for float32. */
+    tn_widen_halves, tn_sum_masks, tn_merge_equal,
     /* These two need the Mul and Add nodes that tn_fold_weights would take. */
     tn_fuse_layer_norms, tn_fuse_activations,
     /* Sinking leaves transposes of constants behind. */
@@ -45,8 +48,9 @@ static tn_status run_pass(tn_optimizer *optimizer, pass run) {
     return status;
 }
 
-tn_status tn_run_passes(tn_graph *graph, bool optimize, const tn_threads *threads) {
-    tn_optimizer optimizer = {.graph = graph, .threads = threads, .extra_bytes_left = EXTRA_BYTES};
+tn_status tn_run_passes(tn_graph *graph, bool optimize, bool on_host, const tn_threads *threads) {
+    tn_optimizer optimizer = {
+        .graph = graph, .threads = threads, .on_host = on_host, .extra_bytes_left = EXTRA_BYTES};
     TN_TRY(run_pass(&optimizer, tn_expand_operators));
     TN_TRY(tn_graph_tidy(graph));
     if (!optimize) {

@@ -6,6 +6,6 @@
 
 /* Expands the operators that are defined by others and, if `optimize`, folds and fuses. It leaves
  * the graph tidy. */
-tn_status tn_run_passes(tn_graph *graph, bool optimize, const tn_threads *threads);
+tn_status tn_run_passes(tn_graph *graph, bool optimize, bool on_host, const tn_threads *threads);
 
 #endif

@@ -35,6 +35,15 @@ static inline void tn_desc_narrow(tn_tensor_desc *desc, int axis, int64_t start,
     desc->shape[axis] = length;
 }
 
+/* Leaves out an axis, which shows its first position. */
+static inline void tn_desc_remove_axis(tn_tensor_desc *desc, int axis) {
+    desc->rank--;
+    for (; axis < desc->rank; axis++) {
+        desc->shape[axis] = desc->shape[axis + 1];
+        desc->strides[axis] = desc->strides[axis + 1];
+    }
+}
+
 /* Shows one axis of a tensor that is not empty from its end. */
 static inline void tn_desc_reverse(tn_tensor_desc *desc, int axis) {
     desc->data = tn_desc_element(desc, (desc->shape[axis] - 1) * desc->strides[axis]);

@@ -281,3 +281,27 @@ fn replacing_a_file_keeps_its_links_and_permissions() {
         0o600
     );
 }
+
+#[test]
+fn an_initializer_is_overridden_only_if_it_is_named() {
+    use crate::support::{field, number, tensor_proto};
+
+    let vector = field(2, field(1, number(1, 1)));
+    let port = |tag, name| field(tag, [field(1, name), vector.clone()].concat());
+    let graph = [
+        field(1, [field(1, "w"), field(2, "y"), field(4, "Neg")].concat()),
+        field(5, [tensor_proto(&[1.0]), field(8, "w")].concat()),
+        port(11, "w"),
+        port(12, "y"),
+    ];
+    let folder = Folder::new();
+    let model = [field(7, graph.concat()), field(8, number(2, 17))];
+    folder.write("m.onnx", model.concat());
+    folder.write("w.pb", tensor_proto(&[5.0]));
+
+    folder.fails(&["run", "m.onnx", "-i", "w=w.pb"], "name it as overridable");
+    let named = ["run", "m.onnx", "--overridable", "w", "-i", "w=w.pb"];
+    assert!(folder.succeeds(&named).contains("[-5"));
+    assert!(folder.succeeds(&named[..4]).contains("[-1"));
+    folder.succeeds(&["inspect", "m.onnx", "--overridable", "w"]);
+}
