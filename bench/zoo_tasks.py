@@ -209,7 +209,7 @@ TASKS = {
         "t5", ["-encoder", "-decoder"], translate, "Der Nachtzug zur Küste fährt um zehn Uhr ab"
     ),
     "piper": Task(["piper"], speak_with_piper, "2.57 s of audio"),
-    # It sums phases over the whole sound, so rounding errors grow without bound.
+    # It takes the phases of a spectrum, and rounding decides those of the silent bands.
     "kokoro": Task(["kokoro"], speak_with_kokoro, "1.62 s of audio", math.inf),
     "ocr": Task(["ocr-detector", "ocr-recognizer"], read_first_line, "Region-based segmentation"),
     "magika": Task(["magika"], identify_file, "python"),

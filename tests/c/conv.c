@@ -150,6 +150,35 @@ static void test_winograd(void) {
     CHECK(used[0] > 0 && used[1] > 0);
 }
 
+static void test_line_winograd(void) {
+    const conv_case cases[] = {
+        {SHAPE(1, 43, 199), SHAPE(50, 43, 3), 1, {1}, {1}, {1, 1}, "Relu", true, false},
+        {SHAPE(2, 33, 82), SHAPE(35, 33, 4), 1, {1}, {3}, {9, 0}, NULL, false, false},
+        {SHAPE(1, 32, 49, 3),
+         SHAPE(32, 32, 5, 1),
+         1,
+         {1, 1},
+         {1, 1},
+         {2, 0, 1, 0},
+         "Tanh",
+         false,
+         false},
+        {SHAPE(1, 25, 2, 100),
+         SHAPE(27, 25, 1, 7),
+         1,
+         {1, 1},
+         {1, 2},
+         {0, 6, 0, 5},
+         NULL,
+         true,
+         false},
+        {SHAPE(1, 17, 230), SHAPE(19, 17, 11), 1, {1}, {2}, {10, 10}, NULL, true, false},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        CHECK(strcmp(check_case(&cases[i]), "winograd 1x4") == 0);
+    }
+}
+
 static void test_known_values(void) {
     for (tn_dtype dtype = TN_F16; dtype <= TN_F64; dtype++) {
         test_tensors inputs = TENSORS(TENSOR(dtype, SHAPE(1, 1, 4), 1, 2, 3, 4),
@@ -210,6 +239,7 @@ int main(void) {
     test_direct();
     test_depthwise();
     test_winograd();
+    test_line_winograd();
     test_known_values();
     test_full_bias_of_unknown_rank();
     test_fused_error_names_the_convolution();

@@ -4,6 +4,7 @@
 #define TN_OPS_CONV_ALGORITHMS_H
 
 #include "kernels/depthwise.h"
+#include "kernels/winograd.h"
 #include "ops/conv.h"
 #include "ops/packed_weights.h"
 
@@ -36,6 +37,15 @@ bool tn_conv_winograd2_preferred(const tn_call *call);
 tn_status tn_conv_winograd4_prepare(tn_call *call);
 tn_status tn_conv_winograd2_prepare(tn_call *call);
 tn_status tn_conv_winograd_run(const tn_call *call);
+tn_winograd_output tn_conv_winograd_output(const tn_call *call);
+/* The time of multiplying that many rows by one weight, in multiplications. */
+double tn_conv_cost_per_weight(double rows);
+
+bool tn_conv_line_winograd_fits_filter(const tn_call *call); /* needs no shape but the filter's */
+bool tn_conv_line_winograd_usable(const tn_call *call);
+bool tn_conv_line_winograd_preferred(const tn_call *call);
+tn_status tn_conv_line_winograd_prepare(tn_call *call);
+tn_status tn_conv_line_winograd_run(const tn_call *call);
 
 bool tn_conv_direct_usable(const tn_call *call);
 tn_status tn_conv_direct_pack(tn_call *call, uint32_t *replaced);

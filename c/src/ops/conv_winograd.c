@@ -83,17 +83,20 @@ static int64_t tile_count(const tn_tensor_desc *y, int size) {
            tn_ceil_div(y->shape[y->rank - 1], size);
 }
 
-/* The time per pair of channels, in multiplications. Size 1 stands for the direct algorithm. */
-static double cost(const tn_call *call, int size) {
+double tn_conv_cost_per_weight(double rows) {
     /* Fetching a weight from main memory takes as long as this many multiplications by it, and the
-     * two overlap in part. Transforming a value takes as long as TRANSFORM. One core of Intel's
-     * servers gets half the bandwidth of others. */
+     * two overlap in part. One core of Intel's servers gets half the bandwidth of others. */
     const double FETCH =
         tn_cpu_isa() == TN_ISA_AVX512 && strcmp(tn_cpu_vendor(), "intel") == 0 ? 26 : 12;
-    const double TRANSFORM = 12;
+    return rows > FETCH ? rows + FETCH / 2 : FETCH + rows / 2;
+}
+
+/* The time per pair of channels, in multiplications. Size 1 stands for the direct algorithm. */
+static double cost(const tn_call *call, int size) {
+    const double TRANSFORM = 12; /* the time of transforming a value */
     const int64_t *filter = call->inputs[1].shape;
     double rows = (double)tile_count(&call->outputs[0], size);
-    double per_weight = rows > FETCH ? rows + FETCH / 2 : FETCH + rows / 2;
+    double per_weight = tn_conv_cost_per_weight(rows);
     if (size > 1) {
         per_weight +=
             rows * TRANSFORM * (1.0 / (double)filter[0] + 1.0 / (double)depth_of(&call->inputs[1]));
@@ -320,13 +323,17 @@ static void finish_int8(const tn_call *call, const tn_winograd_tile *tile) {
     }
 }
 
+tn_winograd_output tn_conv_winograd_output(const tn_call *call) {
+    return (tn_winograd_output){call->outputs[0].data, tn_call_input_data(call, TN_CONV_BIAS),
+                                tn_call_input_data(call, TN_CONV_RESIDUAL),
+                                ((const tn_conv_params *)call->params)->activation};
+}
+
 static void transform_outputs(void *argument, int64_t begin, int64_t end, size_t thread) {
     (void)thread;
     const chunk *work = argument;
     const tn_call *call = work->call;
-    tn_winograd_output output = {call->outputs[0].data, tn_call_input_data(call, TN_CONV_BIAS),
-                                 tn_call_input_data(call, TN_CONV_RESIDUAL),
-                                 ((const tn_conv_params *)call->params)->activation};
+    const tn_winograd_output output = tn_conv_winograd_output(call);
     for (int64_t index = begin; index < end; index++) {
         tn_winograd_tile tile;
         locate_tile(work, 1, index, 0, &tile);

@@ -158,7 +158,6 @@ static void random_convolution(test_case *c, tn_dtype dtype) {
     int64_t longest = g.rank == 3 ? 3 : 7;
     switch (random_int(0, 7)) {
     case 0: /* for Winograd */
-        g.rank = g.rank == 3 ? 3 : 2;
         g.plain = true;
         groups = 1;
         depth += 15;
