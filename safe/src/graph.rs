@@ -206,7 +206,8 @@ impl Graph {
         Ok(Tensor(bytes).as_bytes()?.to_vec())
     }
 
-    /// Writes the graph as an ONNX file, whole or not at all.
+    /// Writes the graph as an ONNX file, whole or not at all. If that would reach 2 GiB, the
+    /// weights go into a new file beside it, such as `model.onnx.data`.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = ffi::c_path(path.as_ref())?;
         // SAFETY: the graph is alive, and the path is valid for the call.

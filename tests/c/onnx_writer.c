@@ -1,5 +1,7 @@
 /* Saving graphs and loading them again. Given a folder, it leaves its files there, for
  * tests/python/test_saved_graphs.py to check with ONNX's own tools. */
+#include "base/file.h"
+#include "onnx/save.h"
 #include "support/branch_op.h"
 #include "support/folder.h"
 
@@ -113,6 +115,26 @@ static void save_branches(void) {
     tn_graph_release(graph);
 }
 
+static void test_external_data(void) {
+    for (int version = 0; version < 2; version++) {
+        tn_graph *graph = new_graph(17);
+        tn_value *y = add_input(graph, "x", TN_F32, SHAPE(2, 33));
+        y = OP(graph, "MatMul", y, add_constant(graph, random_tensor(SHAPE(33, 35))));
+        y = OP(graph, "MatMul", y, add_constant(graph, random_tensor(SHAPE(35, 41))));
+        add_output(graph, "y", OP(graph, "Add", y, add_constant(graph, random_tensor(SHAPE(41)))));
+        CHECK_OK(tn_onnx_save(graph, "external.onnx", 2000));
+        CHECK(tn_file_exists("external.onnx.data2") == (version == 1));
+        tn_model *model = NULL;
+        CHECK_OK(tn_model_load("external.onnx", NULL, &model));
+        test_tensors inputs = random_inputs(graph, 1);
+        CHECK_EQUAL(run_model(model, inputs).at[0], run_graph(graph, NULL, inputs).at[0]);
+        tn_model_release(model);
+        CHECK_STATUS(tn_onnx_save(graph, "./", 2000), TN_IO_ERROR, "directory");
+        CHECK(!tn_file_exists(".data"));
+        tn_graph_release(graph);
+    }
+}
+
 static void test_a_failed_save_keeps_the_file(void) {
     tn_graph *graph = new_graph(17);
     CHECK_STATUS(tn_graph_save(graph, "names.onnx"), TN_INVALID_MODEL, "no outputs");
@@ -123,7 +145,9 @@ static void test_a_failed_save_keeps_the_file(void) {
         CHECK_OK(tn_graph_adopt_constant(graph, NULL, mebibyte, &value));
     }
     add_output(graph, "y", value);
-    CHECK_STATUS(tn_graph_save(graph, "names.onnx"), TN_LIMIT_EXCEEDED, "2 GiB");
+    tn_tensor *bytes = NULL;
+    CHECK_STATUS(tn_graph_serialize(graph, &bytes), TN_LIMIT_EXCEEDED, "2 GiB; save it to a path");
+    CHECK_STATUS(tn_onnx_save(graph, "names.onnx", 1000), TN_LIMIT_EXCEEDED, "2 GiB");
     tn_graph_release(graph);
     tn_model *model = NULL;
     CHECK_OK(tn_model_load("names.onnx", NULL, &model));
@@ -137,6 +161,7 @@ int main(int argc, char **argv) {
     test_names();
     test_no_opset();
     save_branches();
+    test_external_data();
     test_a_failed_save_keeps_the_file();
     if (argc == 1) {
         leave_temporary_folder();

@@ -11,7 +11,7 @@ import pytest
 import tenon
 
 ROOT = Path(__file__).parents[2]
-RUNNABLE = ["attributes", "names", "no_opset", "opset_7", "opset_13", "opset_21"]
+RUNNABLE = ["attributes", "external", "names", "no_opset", "opset_7", "opset_13", "opset_21"]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def saved(tmp_path_factory):
 
 
 def test_the_checker_accepts_every_file(saved):
-    paths = sorted(saved.iterdir())
+    paths = sorted(saved.glob("*.onnx"))
     assert {path.stem for path in paths} >= {*RUNNABLE, "branches"}
     for path in paths:
         onnx.checker.check_model(path, full_check=True)

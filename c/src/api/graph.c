@@ -1,8 +1,9 @@
 /* Argument checks for building, listing and saving graphs. */
-#include "base/file.h"
 #include "base/options.h"
 #include "graph/mask.h"
 #include "onnx/reader.h"
+#include "onnx/save.h"
+#include "onnx/wire.h"
 #include "onnx/writer.h"
 #include "ops/builder.h"
 
@@ -176,16 +177,13 @@ tn_status tn_graph_serialize(const tn_graph *graph, tn_tensor **bytes) {
     TN_TRY(require(bytes, "the place for the bytes"));
     *bytes = NULL;
     TN_TRY(tn_graph_verify(graph));
-    return tn_onnx_write(graph, bytes);
+    return tn_onnx_write(graph, TN_MAX_MESSAGE_BYTES, NULL, bytes);
 }
 
 tn_status tn_graph_save(const tn_graph *graph, const char *path) {
     TN_TRY(require(path, "the path"));
-    tn_tensor *bytes = NULL;
-    TN_TRY(tn_graph_serialize(graph, &bytes));
-    tn_status status = tn_file_write(path, bytes->desc.data, bytes->byte_size);
-    tn_tensor_release(bytes);
-    return status;
+    TN_TRY(tn_graph_verify(graph));
+    return tn_onnx_save(graph, path, TN_MAX_MESSAGE_BYTES);
 }
 
 tn_status tn_tensor_load_onnx(const char *path, tn_tensor **tensor) {

@@ -61,6 +61,10 @@ tn_status tn_file_read(const char *path, size_t limit, void **bytes, size_t *siz
     return TN_OK;
 }
 
+tn_status tn_file_write(const char *path, const void *bytes, size_t size) {
+    return tn_file_write_pieces(path, &(tn_file_piece){bytes, size}, 1);
+}
+
 tn_status tn_file_name_draft(const char *target, uint64_t process, char draft[TN_PATH_CAPACITY]) {
     int length = snprintf(draft, TN_PATH_CAPACITY, "%.*s.tenon-%" PRIu64 "-%" PRIx64,
                           (int)tn_file_folder_length(target), target, process, tn_now_ns());

@@ -23,6 +23,19 @@ tn_status tn_file_read(const char *path, size_t limit, void **bytes, size_t *siz
  * keeps its permissions. */
 tn_status tn_file_write(const char *path, const void *bytes, size_t size);
 
+typedef struct tn_file_piece {
+    const void *bytes;
+    size_t size;
+} tn_file_piece;
+
+/* The same, with these contents one after another. */
+tn_status tn_file_write_pieces(const char *path, const tn_file_piece *pieces, size_t count);
+
+bool tn_file_exists(const char *path);
+
+/* For cleaning up after a failure: it reports nothing. */
+void tn_file_remove(const char *path);
+
 /* Renames a file to the first of PATH.old1, PATH.old2 and so on that is free. */
 tn_status tn_file_set_aside(const char *path);
 

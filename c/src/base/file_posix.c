@@ -54,12 +54,21 @@ tn_status tn_file_read_some(const tn_file *file, uint64_t offset, size_t size, v
     return done < 0 ? system_failure("read", file->path) : TN_OK;
 }
 
-static bool write_all(int descriptor, const char *bytes, size_t size) {
+static bool write_piece(int descriptor, const char *bytes, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t count = write(descriptor, bytes + done, tn_transfer_size(size - done));
         if (count >= 0) {
             done += (size_t)count;
         } else if (errno != EINTR) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool write_all(int descriptor, const tn_file_piece *pieces, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!write_piece(descriptor, pieces[i].bytes, pieces[i].size)) {
             return false;
         }
     }
@@ -72,7 +81,7 @@ static bool write_all(int descriptor, const char *bytes, size_t size) {
     return fsync(descriptor) == 0;
 }
 
-tn_status tn_file_write(const char *path, const void *bytes, size_t size) {
+tn_status tn_file_write_pieces(const char *path, const tn_file_piece *pieces, size_t count) {
     char resolved[PATH_MAX];
     char draft[TN_PATH_CAPACITY];
     const char *target = realpath(path, resolved) ? resolved : path;
@@ -97,7 +106,7 @@ tn_status tn_file_write(const char *path, const void *bytes, size_t size) {
         /* Undoes the umask. File systems without permissions refuse, which does no harm. */
         (void)fchmod(descriptor, mode);
     }
-    tn_status status = write_all(descriptor, bytes, size) ? TN_OK : system_failure("write", path);
+    tn_status status = write_all(descriptor, pieces, count) ? TN_OK : system_failure("write", path);
     bool closed = close(descriptor) == 0;
     if (status == TN_OK && (!closed || rename(draft, target) != 0)) {
         status = system_failure("write", path);
@@ -111,6 +120,10 @@ tn_status tn_file_write(const char *path, const void *bytes, size_t size) {
 bool tn_file_exists(const char *path) {
     struct stat about;
     return lstat(path, &about) == 0;
+}
+
+void tn_file_remove(const char *path) {
+    unlink(path);
 }
 
 tn_status tn_file_rename(const char *path, const char *name) {

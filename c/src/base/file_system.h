@@ -17,7 +17,6 @@ static inline size_t tn_transfer_size(size_t left) {
 /* Reads at least one byte, unless the file ends at `offset`. */
 tn_status tn_file_read_some(const tn_file *file, uint64_t offset, size_t size, void *destination,
                             size_t *count);
-bool tn_file_exists(const char *path);
 tn_status tn_file_rename(const char *path, const char *name);
 
 /* file.c has these. */

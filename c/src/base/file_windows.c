@@ -120,11 +120,14 @@ static bool resolve(HANDLE handle, char real[TN_PATH_CAPACITY]) {
                                NULL, NULL) > 0;
 }
 
-static bool write_all(HANDLE handle, const char *bytes, size_t size) {
-    DWORD count;
-    for (size_t done = 0; done < size; done += count) {
-        if (!WriteFile(handle, bytes + done, (DWORD)tn_transfer_size(size - done), &count, NULL)) {
-            return false;
+static bool write_all(HANDLE handle, const tn_file_piece *pieces, size_t count) {
+    for (const tn_file_piece *piece = pieces; piece < pieces + count; piece++) {
+        DWORD written;
+        for (size_t done = 0; done < piece->size; done += written) {
+            if (!WriteFile(handle, (const char *)piece->bytes + done,
+                           (DWORD)tn_transfer_size(piece->size - done), &written, NULL)) {
+                return false;
+            }
         }
     }
     return FlushFileBuffers(handle);
@@ -147,7 +150,7 @@ static bool put_in_place(const char *draft, const char *target, bool replaces) {
     return MoveFileExW(from.text, to.text, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH);
 }
 
-tn_status tn_file_write(const char *path, const void *bytes, size_t size) {
+tn_status tn_file_write_pieces(const char *path, const tn_file_piece *pieces, size_t count) {
     char resolved[TN_PATH_CAPACITY];
     char draft[TN_PATH_CAPACITY];
     const char *target = path;
@@ -166,16 +169,22 @@ tn_status tn_file_write(const char *path, const void *bytes, size_t size) {
     if (handle == INVALID_HANDLE_VALUE) {
         return system_failure("write", path);
     }
-    tn_status status = write_all(handle, bytes, size) ? TN_OK : system_failure("write", path);
+    tn_status status = write_all(handle, pieces, count) ? TN_OK : system_failure("write", path);
     CloseHandle(handle);
     if (status == TN_OK && !put_in_place(draft, target, replaces)) {
         status = system_failure("write", path);
     }
-    wide_path wide;
-    if (status != TN_OK && widen(draft, &wide)) {
-        DeleteFileW(wide.text);
+    if (status != TN_OK) {
+        tn_file_remove(draft);
     }
     return status;
+}
+
+void tn_file_remove(const char *path) {
+    wide_path wide;
+    if (widen(path, &wide)) {
+        DeleteFileW(wide.text);
+    }
 }
 
 bool tn_file_exists(const char *path) {

@@ -14,7 +14,8 @@ typedef struct tn_encoder {
     bool out_of_memory; /* the error is set, and the size means nothing */
 } tn_encoder;
 
-/* After measuring: starts again, to store the same fields in encoder->size bytes at `data`. */
+/* After measuring: starts again, to store the same fields in encoder->size bytes at `data`, or
+ * with null to measure anew. */
 void tn_encoder_rewind(tn_encoder *encoder, void *data);
 
 void tn_encode_integer(tn_encoder *encoder, int field, int64_t value);

@@ -81,6 +81,9 @@ enum {
     TN_TENSOR_DATA_LOCATION = 14
 };
 
+/* TensorProto.DataLocation */
+#define TN_LOCATION_EXTERNAL 1
+
 /* StringStringEntryProto */
 enum {
     TN_ENTRY_KEY = 1,

@@ -7,9 +7,6 @@
 
 #include <inttypes.h>
 
-/* TensorProto.DataLocation */
-#define LOCATION_EXTERNAL 1
-
 static const tn_schema tensor_schema = {
     "TensorProto",
     {
@@ -106,7 +103,7 @@ tn_status tn_onnx_read_tensor(tn_bytes bytes, tn_external_data *external, tn_reg
     TN_TRY(read_layout(&message, &desc));
     tn_tensor *made = NULL;
     tn_status status;
-    if (tn_message_integer(&message, TN_TENSOR_DATA_LOCATION) == LOCATION_EXTERNAL) {
+    if (tn_message_integer(&message, TN_TENSOR_DATA_LOCATION) == TN_LOCATION_EXTERNAL) {
         status = read_external(&message, &desc, external, scratch, &made);
     } else if (message.last[TN_TENSOR_RAW_DATA].size > 0) {
         status = read_raw(message.last[TN_TENSOR_RAW_DATA], &desc, &external->model, &made);

@@ -6,13 +6,20 @@
 #include "ops/registry.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 /* For a graph that names no version of ONNX's own domain. Its Identity takes every type. */
 #define FALLBACK_OPSET 13
 
+/* Small tensors, such as shapes, stay in the model, where other tools infer from them. The others
+ * start on pages, so that a runtime can map them. */
+#define LEAST_EXTERNAL_BYTES 4096
+#define EXTERNAL_ALIGNMENT 4096
+
 typedef struct onnx_writer {
     tn_encoder encoder;
+    tn_data_file *data;  /* null while weights go into the model */
     tn_names renamed;    /* from a value's name to the output whose name it takes */
     tn_names node_names; /* from a name to the first node that has it */
 } onnx_writer;
@@ -52,15 +59,57 @@ static const char *name_of(const onnx_writer *writer, const tn_value *value) {
     return output ? output->info.name : value->name;
 }
 
-static void write_tensor(tn_encoder *encoder, int field, const char *name,
+static void add_piece(onnx_writer *writer, const void *bytes, size_t size) {
+    tn_data_file *data = writer->data;
+    data->size += size;
+    if (!writer->encoder.data || writer->encoder.out_of_memory) {
+        return;
+    }
+    data->pieces = tn_region_grow(&data->region, data->pieces, data->count, sizeof *data->pieces);
+    writer->encoder.out_of_memory = !data->pieces;
+    if (data->pieces) {
+        data->pieces[data->count++] = (tn_file_piece){bytes, size};
+    }
+}
+
+static void write_entry(tn_encoder *encoder, const char *key, const char *value) {
+    size_t entry = tn_encode_begin(encoder, TN_TENSOR_EXTERNAL_DATA);
+    tn_encode_text(encoder, TN_ENTRY_KEY, key);
+    tn_encode_text(encoder, TN_ENTRY_VALUE, value);
+    tn_encode_end(encoder, entry);
+}
+
+static void write_number_entry(tn_encoder *encoder, const char *key, uint64_t number) {
+    char text[24];
+    (void)snprintf(text, sizeof text, "%" PRIu64, number);
+    write_entry(encoder, key, text);
+}
+
+static void write_external(onnx_writer *writer, const tn_tensor_desc *desc) {
+    static const char padding[EXTERNAL_ALIGNMENT];
+    tn_encoder *encoder = &writer->encoder;
+    add_piece(writer, padding, (size_t)(-writer->data->size % EXTERNAL_ALIGNMENT));
+    write_entry(encoder, "location", writer->data->location);
+    write_number_entry(encoder, "offset", writer->data->size);
+    write_number_entry(encoder, "length", tn_desc_bytes(desc));
+    tn_encode_integer(encoder, TN_TENSOR_DATA_LOCATION, TN_LOCATION_EXTERNAL);
+    add_piece(writer, desc->data, tn_desc_bytes(desc));
+}
+
+static void write_tensor(onnx_writer *writer, int field, const char *name,
                          const tn_tensor_desc *desc) {
+    tn_encoder *encoder = &writer->encoder;
     size_t tensor = tn_encode_begin(encoder, field);
     for (int axis = 0; axis < desc->rank; axis++) {
         tn_encode_integer(encoder, TN_TENSOR_DIMS, desc->shape[axis]);
     }
     tn_encode_integer(encoder, TN_TENSOR_DATA_TYPE, desc->dtype);
     tn_encode_text(encoder, TN_TENSOR_NAME, name);
-    tn_encode_bytes(encoder, TN_TENSOR_RAW_DATA, desc->data, tn_desc_bytes(desc));
+    if (writer->data && tn_desc_bytes(desc) >= LEAST_EXTERNAL_BYTES) {
+        write_external(writer, desc);
+    } else {
+        tn_encode_bytes(encoder, TN_TENSOR_RAW_DATA, desc->data, tn_desc_bytes(desc));
+    }
     tn_encode_end(encoder, tensor);
 }
 
@@ -132,7 +181,7 @@ static void write_attribute(onnx_writer *writer, const tn_attribute *attribute) 
         tn_encode_text(encoder, TN_ATTR_S, attribute->value.s);
         break;
     case TN_ATTRIBUTE_TENSOR:
-        write_tensor(encoder, TN_ATTR_T, "", attribute->value.tensor);
+        write_tensor(writer, TN_ATTR_T, "", attribute->value.tensor);
         break;
     case TN_ATTRIBUTE_GRAPH:
         write_graph(writer, TN_ATTR_G, attribute->value.graph);
@@ -206,7 +255,7 @@ static void write_graph(onnx_writer *writer, int field, const tn_graph *graph) {
     for (size_t i = 0; i < graph->value_count; i++) {
         const tn_value *value = graph->values[i];
         if (value->constant) {
-            write_tensor(encoder, TN_GRAPH_INITIALIZER, value->name, &value->constant->desc);
+            write_tensor(writer, TN_GRAPH_INITIALIZER, value->name, &value->constant->desc);
         }
     }
     for (size_t i = 0; i < graph->input_count; i++) {
@@ -251,29 +300,37 @@ static void write_model(onnx_writer *writer, const tn_graph *graph) {
     }
 }
 
-static tn_status write_file(onnx_writer *writer, const tn_graph *graph, tn_tensor **bytes) {
+static tn_status write_file(onnx_writer *writer, const tn_graph *graph, size_t limit,
+                            tn_data_file *data, tn_tensor **bytes) {
+    tn_encoder *encoder = &writer->encoder;
     TN_TRY(choose_names(writer, graph));
     write_model(writer, graph);
-    if (writer->encoder.out_of_memory) {
+    if (encoder->size > limit && data) {
+        writer->data = data;
+        tn_encoder_rewind(encoder, NULL);
+        write_model(writer, graph);
+        data->size = 0;
+    }
+    if (encoder->out_of_memory) {
         return TN_OUT_OF_MEMORY;
     }
-    uint64_t size = writer->encoder.size;
-    if (size > TN_MAX_MESSAGE_BYTES) {
+    if (encoder->size > limit) {
         return TN_FAIL(TN_LIMIT_EXCEEDED,
-                       "the graph would take %" PRIu64 " bytes, but an ONNX file is under 2 GiB, "
-                       "and Tenon does not write external data",
-                       size);
+                       "the graph would take %" PRIu64 " bytes, but an ONNX file is under 2 GiB%s",
+                       encoder->size,
+                       data ? "" : "; save it to a path, which allows external data");
     }
-    tn_tensor_desc like = {.device = TN_HOST, .dtype = TN_U8, .rank = 1, .shape = {(int64_t)size}};
+    tn_tensor_desc like = tn_desc_of_bytes(TN_HOST, NULL, (size_t)encoder->size);
     TN_TRY(tn_tensor_create(&like, bytes));
-    tn_encoder_rewind(&writer->encoder, (*bytes)->desc.data);
+    tn_encoder_rewind(encoder, (*bytes)->desc.data);
     write_model(writer, graph);
-    return TN_OK;
+    return encoder->out_of_memory ? TN_OUT_OF_MEMORY : TN_OK;
 }
 
-tn_status tn_onnx_write(const tn_graph *graph, tn_tensor **bytes) {
+tn_status tn_onnx_write(const tn_graph *graph, size_t limit, tn_data_file *data,
+                        tn_tensor **bytes) {
     onnx_writer writer = {0};
-    tn_status status = write_file(&writer, graph, bytes);
+    tn_status status = write_file(&writer, graph, limit, data, bytes);
     tn_region_free(&writer.encoder.region);
     tn_names_free(&writer.renamed);
     tn_names_free(&writer.node_names);
