@@ -44,7 +44,7 @@ void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a
                            const tn_index_map *a_rows, int64_t first_row, int64_t rows,
                            const float *next_b);
 
-/* tn_product_run for the kinds other than float32. */
+/* tn_product_run for the kinds on 16-bit integers. */
 void tn_integer_product_run(const tn_threads *threads, const tn_product *product);
 
 #endif

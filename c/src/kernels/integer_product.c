@@ -3,6 +3,7 @@
 #include "kernels/integer_product.h"
 
 #include "kernels/blocking.h"
+#include "kernels/byte_product.h"
 #include "kernels/integer_tile.h"
 
 #include <string.h>
@@ -10,7 +11,7 @@
 enum {
     A_BLOCK_WORDS = 49152,
     MIN_BLOCK_TILES = 16,
-    /* The columns of int32 sums, or of a row that cannot be quantized, that are made at a time. */
+    /* The columns of a row that cannot be quantized that are made at a time. */
     STRIP = 256
 };
 
@@ -53,12 +54,15 @@ static integer_blocking cut(const tn_threads *threads, const tn_product *p) {
     job.fits_at = 16;
     job.line_at = job.fits_at + tn_round_up(tn_ceil_div(job.block_rows, 4), 16);
     job.sums_at = job.line_at + tn_round_up(depth, 16);
-    job.rows_at = job.sums_at + (quantized ? 1 : job.block_rows) * STRIP;
+    job.rows_at = job.sums_at + STRIP;
     job.thread_words = job.rows_at + tn_round_up(job.block_rows * job.row_words + TN_ROW_SLACK, 16);
     return job;
 }
 
 int64_t tn_product_scratch_size(const tn_threads *threads, const tn_product *product) {
+    if (product->kind == TN_PRODUCT_BYTES) {
+        return tn_byte_product_scratch_size(threads, product);
+    }
     if (product->kind == TN_PRODUCT_FLOAT || product->kind == TN_PRODUCT_INT16) {
         return 0;
     }
@@ -103,18 +107,6 @@ static void quantize_rows(const integer_blocking *job, const tn_product_task *ta
     }
 }
 
-static void widen_rows(const integer_blocking *job, const tn_product_task *task, float *scratch) {
-    const tn_product *p = job->plan.product;
-    for (int64_t row = 0; row < task->rows; row++) {
-        int16_t *wide = (int16_t *)(scratch + job->rows_at + row * job->row_words);
-        const int8_t *start = p->a_int8 + row_offset(p, task, row);
-        for (int64_t i = 0; i < p->segments; i++, wide += p->depth) {
-            job->kernels->widen(wide, start + (i ? p->segment_offsets[i] : 0), p->depth);
-        }
-        *wide = 0;
-    }
-}
-
 static void multiply_row_slowly(const integer_blocking *job, const tn_product_task *task,
                                 int64_t row, float *scratch) {
     const tn_product *p = job->plan.product;
@@ -155,27 +147,9 @@ static void multiply_quantized(const integer_blocking *job, const tn_product_tas
     }
 }
 
-static void multiply_int8(const integer_blocking *job, const tn_product_task *task,
-                          const tn_index_map *rows, float *scratch) {
-    const tn_product *p = job->plan.product;
-    for (int64_t first = 0; first < task->tile.columns; first += STRIP) {
-        tn_tile tile = task->tile;
-        tile.b += first * tile.b_rows;
-        tile.columns = tn_min(STRIP, tile.columns - first);
-        tile.c = scratch + job->sums_at;
-        tile.c_stride = tile.columns;
-        tn_blocking_run_tiles(&job->plan, tile, scratch + job->rows_at, rows, 0, task->rows,
-                              task->next_b + first * tile.b_rows);
-        p->take_sums(p->sums_argument,
-                     &(tn_product_sums){(const int32_t *)tile.c, task->item, task->first_row,
-                                        task->rows, task->first_column + first, tile.columns});
-    }
-}
-
 static void run_task(void *argument, size_t index, size_t thread) {
     const integer_blocking *job = argument;
     const tn_product *p = job->plan.product;
-    bool quantized = p->kind == TN_PRODUCT_QUANTIZED;
     tn_product_task task = tn_blocking_task(&job->plan, index);
     task.tile.segments = job->blocks.count;
     task.tile.depth = job->blocks.words;
@@ -190,10 +164,10 @@ static void run_task(void *argument, size_t index, size_t thread) {
     int64_t key = (int64_t)index / job->plan.column_blocks;
     if (held->key != key) {
         held->key = key;
-        (quantized ? quantize_rows : widen_rows)(job, &task, scratch);
+        quantize_rows(job, &task, scratch);
     }
     tn_index_map rows = tn_index_map_linear(task.rows, job->row_words);
-    (quantized ? multiply_quantized : multiply_int8)(job, &task, &rows, scratch);
+    multiply_quantized(job, &task, &rows, scratch);
 }
 
 void tn_integer_product_run(const tn_threads *threads, const tn_product *product) {

@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "kernels/blocking.h"
+#include "kernels/byte_product.h"
 
 enum {
     /* At this depth a tile's rows of a fit the L1 cache. */
@@ -55,7 +56,7 @@ static void run_task(void *argument, size_t index, size_t thread) {
 
 void tn_product_run(const tn_threads *threads, const tn_product *p) {
     if (p->kind != TN_PRODUCT_FLOAT) {
-        tn_integer_product_run(threads, p);
+        (p->kind == TN_PRODUCT_BYTES ? tn_byte_product_run : tn_integer_product_run)(threads, p);
         return;
     }
     const tn_tile_kernels *kernels = tn_select_tile_kernels();

@@ -9,21 +9,14 @@
 typedef enum tn_product_kind {
     TN_PRODUCT_FLOAT,
     TN_PRODUCT_QUANTIZED, /* float32 in and out, with b from tn_quantize_matrix */
-    TN_PRODUCT_INT8,      /* exact int32 sums, with b from tn_pack_integer_matrix */
-    /* The same with one segment and no epilogue. Each float of a stands for two int16, of which
-     * `depth` counts the single ones, and each of c for an int32. It needs no scratch memory. */
+    TN_PRODUCT_BYTES,     /* see kernels/byte_product.h */
+    /* Exact sums of one segment, with b from tn_pack_integer_matrix and no epilogue. Each float of
+     * a stands for two int16, of which `depth` counts the single ones, and each of c for an int32.
+     * It needs no scratch memory. */
     TN_PRODUCT_INT16
 } tn_product_kind;
 
-/* A block of the result of an int8 product, row by row. */
-typedef struct tn_product_sums {
-    const int32_t *sums;
-    int64_t item;
-    int64_t first_row;
-    int64_t rows;
-    int64_t first_column;
-    int64_t columns;
-} tn_product_sums;
+typedef struct tn_byte_operands tn_byte_operands;
 
 /* For each of `batch` items, c = activation(bias + a . b + residual). The order of each sum depends
  * only on `segments` and `depth`, so results do not change with the threads. */
@@ -57,10 +50,8 @@ typedef struct tn_product {
 
     float *scratch; /* of tn_product_scratch_size, aligned to a cache line */
 
-    /* An int8 product has these in place of a, c, the bias, the residual and the activation. */
-    const int8_t *a_int8;
-    void (*take_sums)(const void *argument, const tn_product_sums *block);
-    const void *sums_argument;
+    /* TN_PRODUCT_BYTES has these in place of a, c, the bias, the residual and the activation. */
+    const tn_byte_operands *bytes;
 } tn_product;
 
 /* In floats. It does not depend on the product's pointers, and serves fewer rows or columns too. */

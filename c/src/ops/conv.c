@@ -192,19 +192,17 @@ static const tn_algorithm unshared_algorithms[] = {
 };
 
 #define ATTRIBUTE(key, kind) {.name = (key), .type = TN_ATTRIBUTE_##kind}
-#define CONV_ATTRIBUTES                                                                            \
-    ATTRIBUTE("auto_pad", STRING), ATTRIBUTE("dilations", INTS), ATTRIBUTE("group", INT),          \
-        ATTRIBUTE("kernel_shape", INTS), ATTRIBUTE("pads", INTS), ATTRIBUTE("strides", INTS)
 
-static const tn_attribute_spec onnx_attributes[] = {CONV_ATTRIBUTES, {0}};
+static const tn_attribute_spec onnx_attributes[] = {TN_CONV_ATTRIBUTES, {0}};
 
 static const tn_attribute_spec transpose_attributes[] = {
-    CONV_ATTRIBUTES, ATTRIBUTE("output_padding", INTS), ATTRIBUTE("output_shape", INTS), {0}};
+    TN_CONV_ATTRIBUTES, ATTRIBUTE("output_padding", INTS), ATTRIBUTE("output_shape", INTS), {0}};
 
-static const tn_attribute_spec flip_attributes[] = {CONV_ATTRIBUTES, ATTRIBUTE("flip", INT), {0}};
+static const tn_attribute_spec flip_attributes[] = {
+    TN_CONV_ATTRIBUTES, ATTRIBUTE("flip", INT), {0}};
 
 static const tn_attribute_spec biased_attributes[] = {
-    CONV_ATTRIBUTES,
+    TN_CONV_ATTRIBUTES,
     ATTRIBUTE("flip", INT),
     ATTRIBUTE("activation", STRING),
     ATTRIBUTE("x_scale", FLOAT),

@@ -47,6 +47,16 @@ typedef struct tn_conv_params {
 
 extern const tn_op *const tn_fused_conv_op;
 
+/* Those of ONNX's Conv. */
+#define TN_CONV_ATTRIBUTES                                                                         \
+    {.name = "auto_pad", .type = TN_ATTRIBUTE_STRING},                                             \
+        {.name = "dilations", .type = TN_ATTRIBUTE_INTS},                                          \
+        {.name = "group", .type = TN_ATTRIBUTE_INT},                                               \
+        {.name = "kernel_shape", .type = TN_ATTRIBUTE_INTS},                                       \
+        {.name = "pads", .type = TN_ATTRIBUTE_INTS}, {                                             \
+        .name = "strides", .type = TN_ATTRIBUTE_INTS                                               \
+    }
+
 enum {
     TN_CONV_BIAS = 2,
     TN_CONV_SHAPE = 2,

@@ -39,7 +39,7 @@ tn_status tn_conv_prepare_tap_major(tn_call *call, tn_packed_input *packed) {
     const tn_tensor_desc *w = tn_conv_operands_of(call).w;
     tn_packed_form form = {.format = "tap-major filter",
                            .variant = tn_conv_filter_variant(call, 0),
-                           .floats = tn_desc_count(w),
+                           .floats = tn_ceil_div((int64_t)tn_desc_bytes(w), sizeof(float)),
                            .fill = fill_weights};
     return tn_packed_input_prepare(call, (size_t)(w - call->inputs), &form, packed);
 }

@@ -21,7 +21,7 @@ tn_tensor_desc tn_product_operand(const tn_call *call, size_t input) {
     return operand;
 }
 
-static tn_status stacked_shape(const tn_call *call, tn_tensor_desc *result) {
+tn_status tn_product_stacked_shape(const tn_call *call, tn_tensor_desc *result) {
     tn_tensor_desc a = tn_product_operand(call, 0);
     tn_tensor_desc b = tn_product_operand(call, 1);
     a.rank -= 2;
@@ -40,7 +40,7 @@ static tn_status stacked_shape(const tn_call *call, tn_tensor_desc *result) {
 
 tn_tensor_desc tn_product_result(const tn_call *call) {
     tn_tensor_desc result = call->outputs[0];
-    (void)stacked_shape(call, &result);
+    (void)tn_product_stacked_shape(call, &result);
     tn_desc_set_contiguous(&result);
     return result;
 }
@@ -55,7 +55,7 @@ tn_tensor_desc tn_product_broadcast(const tn_tensor_desc *operand, const tn_tens
 static tn_status product_shape(const tn_call *call, tn_tensor_desc *y) {
     TN_TRY(tn_require_rank(call, 0, 1, TN_MAX_RANK));
     TN_TRY(tn_require_rank(call, 1, 1, TN_MAX_RANK));
-    TN_TRY(stacked_shape(call, y));
+    TN_TRY(tn_product_stacked_shape(call, y));
     if (call->inputs[0].rank == 1) {
         y->rank--;
         y->shape[y->rank - 1] = y->shape[y->rank];
@@ -64,14 +64,14 @@ static tn_status product_shape(const tn_call *call, tn_tensor_desc *y) {
     return TN_OK;
 }
 
-static tn_status infer_matmul(tn_call *call) {
+tn_status tn_matmul_infer_shapes(tn_call *call) {
     return product_shape(call, &call->outputs[0]);
 }
 
 static tn_status infer_gemm(tn_call *call) {
     TN_TRY(tn_require_rank(call, 0, 2, 2));
     TN_TRY(tn_require_rank(call, 1, 2, 2));
-    TN_TRY(infer_matmul(call));
+    TN_TRY(tn_matmul_infer_shapes(call));
     return tn_call_has_input(call, TN_PRODUCT_BIAS)
                ? tn_require_broadcast(&call->inputs[TN_PRODUCT_BIAS], &call->outputs[0])
                : TN_OK;
@@ -132,10 +132,10 @@ const tn_op tn_matmul_ops[] = {
      .domain = "tenon",
      .flags = TN_OP_INTERNAL,
      .max_inputs = 4,
-     .infer_shapes = infer_matmul,
+     .infer_shapes = tn_matmul_infer_shapes,
      .accepts = accepts,
      PRODUCT_HOOKS},
-    {.name = "MatMul", .max_inputs = 2, .infer_shapes = infer_matmul, PRODUCT_HOOKS},
+    {.name = "MatMul", .max_inputs = 2, .infer_shapes = tn_matmul_infer_shapes, PRODUCT_HOOKS},
     {.name = "Gemm",
      .first_opset = 7,
      .max_inputs = 3,

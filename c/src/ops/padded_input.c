@@ -64,7 +64,7 @@ tn_index_map tn_padded_input_segments(const tn_padded_input *input, bool whole_r
     return segments;
 }
 
-/* Zeroes the padding of `count` blocks that each span the axes from `axis` on. */
+/* Fills the padding of `count` blocks that each span the axes from `axis` on. */
 static void clear_border(const tn_padded_input *input, char *block, int64_t count, int axis) {
     const tn_tensor_desc *layout = &input->layout;
     int i = slot(input, axis);
@@ -73,8 +73,8 @@ static void clear_border(const tn_padded_input *input, char *block, int64_t coun
     int64_t end = begin + input->window.input[i] * stride;
     int64_t size = layout->shape[axis] * stride;
     for (; count > 0; count--, block += size) {
-        memset(block, 0, (size_t)begin);
-        memset(block + end, 0, (size_t)(size - end));
+        memset(block, input->padding, (size_t)begin);
+        memset(block + end, input->padding, (size_t)(size - end));
         if (axis + 1 < layout->rank) {
             clear_border(input, block + begin, input->window.input[i], axis + 1);
         }

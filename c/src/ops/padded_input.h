@@ -10,6 +10,7 @@ typedef struct tn_padded_input {
     tn_window window;
     tn_tensor_desc layout; /* of x itself, or of its padded copy in the workspace */
     bool copied;
+    uint8_t padding; /* each of its bytes */
     size_t workspace_offset;
 } tn_padded_input;
 

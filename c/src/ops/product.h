@@ -31,6 +31,12 @@ enum {
  * or one column. */
 tn_tensor_desc tn_product_operand(const tn_call *call, size_t input);
 
+/* MatMul's `infer_shapes` hook. */
+tn_status tn_matmul_infer_shapes(tn_call *call);
+
+/* Sets the shape that tn_product_result gives, where sizes may be TN_UNKNOWN. */
+tn_status tn_product_stacked_shape(const tn_call *call, tn_tensor_desc *result);
+
 /* The result as such a stack, with no axis dropped for a vector. */
 tn_tensor_desc tn_product_result(const tn_call *call);
 

@@ -109,6 +109,10 @@ static inline tn_vf tn_vf_dot_more(tn_vf u, tn_vf s, tn_vf chain) {
     return chain;
 }
 
+static inline tn_vf tn_vf_dot_widen(tn_vf chain) {
+    return (tn_vf)_mm256_madd_epi16((__m256i)chain, _mm256_set1_epi16(1));
+}
+
 static inline tn_vf tn_vf_dot_end(tn_vf chain, tn_vf sum) {
     return tn_vf_dot(chain, (tn_vf)_mm256_set1_epi16(1), sum);
 }
@@ -135,6 +139,10 @@ static inline tn_vf tn_vf_narrow(tn_vf a, tn_vf b, tn_vf c, tn_vf d) {
 
 static inline tn_vf tn_vf_dot_more(tn_vf u, tn_vf s, tn_vf chain) {
     return tn_vf_dot_bytes(u, s, chain);
+}
+
+static inline tn_vf tn_vf_dot_widen(tn_vf chain) {
+    return chain;
 }
 
 static inline tn_vf tn_vf_dot_end(tn_vf chain, tn_vf sum) {

@@ -110,12 +110,6 @@ static bool quantize_row(float *words, const float *x, const float *balance,
     return fits;
 }
 
-static void widen(int16_t *restrict destination, const int8_t *restrict source, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        destination[i] = (int16_t)source[i];
-    }
-}
-
 static void pack(float *packed, int64_t width, const int16_t *matrix, int64_t rows,
                  int64_t columns) {
     const int64_t step = 2 * (int64_t)TN_LANES;
@@ -151,7 +145,6 @@ const tn_integer_tile_kernels TN_ISA_KERNELS(integer_tile) = {
     .panel_width = PANEL_WIDTH,
     .multiply = TILE_MULTIPLIERS,
     .quantize_row = quantize_row,
-    .widen = widen,
     .pack = pack,
     .activate = activate_row,
 };

@@ -1,0 +1,185 @@
+#include "kernels/quantize.h"
+
+#include "base/checked.h"
+#include "kernels/isa/activate.h"
+#include "simd/bytes.h"
+
+/* Four vectors of floats make one of bytes. */
+#define GROUP ((int64_t)4 * TN_LANES)
+
+static tn_vf splat_int32(int32_t value) {
+    return tn_vf_splat_quad(&value);
+}
+
+/* Stores the first `count` of a group of floats, which are in range once they have the zero point.
+ */
+TN_ALWAYS_INLINE void store_group(uint8_t *y, const tn_vf values[4], int64_t count,
+                                  tn_quantization how) {
+    tn_vf integers[4];
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < 4; i++) {
+        integers[i] = i * TN_LANES < count
+                          ? tn_vf_add_int32(tn_vf_to_int32(values[i]), splat_int32(how.zero))
+                          : tn_vf_zero();
+    }
+    tn_vf bytes = tn_vf_xor(tn_vf_narrow(integers[0], integers[1], integers[2], integers[3]),
+                            splat_int32((int32_t)(how.flip * 0x01010101U)));
+    memcpy(y, &bytes, (size_t)count);
+}
+
+/* Up to a vector of bytes, with their bits flipped, as floats. */
+TN_ALWAYS_INLINE tn_vf load_unsigned(const uint8_t *x, int64_t count, uint8_t flip) {
+    uint8_t rest[TN_LANES] = {0};
+    if (count < TN_LANES) {
+        x = memcpy(rest, x, (size_t)count);
+    }
+    return tn_vf_from_int32(tn_vf_xor(tn_vf_widen_bytes(x), splat_int32(flip)));
+}
+
+TN_ALWAYS_INLINE void quantize_group(uint8_t *y, const float *x, int64_t count,
+                                     tn_quantization how) {
+    const tn_vf low = tn_vf_splat((float)-how.zero);
+    const tn_vf high = tn_vf_splat((float)(UINT8_MAX - how.zero));
+    tn_vf values[4];
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < 4; i++) {
+        int64_t at = tn_min(i * TN_LANES, count);
+        tn_vf v = tn_vf_div(tn_vf_load_lanes(x + at, tn_min(count - at, TN_LANES)),
+                            tn_vf_splat(how.scale));
+        values[i] = tn_vf_min(high, tn_vf_select(tn_vf_less(low, v), v, low));
+    }
+    store_group(y, values, count, how);
+}
+
+static void quantize(uint8_t *y, const float *x, int64_t count, tn_quantization how) {
+    int64_t i = 0;
+    for (; i + GROUP <= count; i += GROUP) {
+        quantize_group(y + i, x + i, GROUP, how);
+    }
+    if (i < count) {
+        quantize_group(y + i, x + i, count - i, how);
+    }
+}
+
+static void dequantize(float *restrict y, const uint8_t *restrict x, int64_t count,
+                       tn_quantization how) {
+    for (int64_t i = 0; i < count; i++) {
+        y[i] = (float)((x[i] ^ how.flip) - how.zero) * how.scale;
+    }
+}
+
+static void widen_range(float range[2], const float *x, int64_t count) {
+    tn_vf low[4];
+    tn_vf high[4];
+    for (int i = 0; i < 4; i++) {
+        low[i] = tn_vf_splat(range[0]);
+        high[i] = tn_vf_splat(range[1]);
+    }
+    int64_t at = 0;
+    for (; at + GROUP <= count; at += GROUP) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < 4; i++) {
+            tn_vf v = tn_vf_load(x + at + i * TN_LANES);
+            low[i] = tn_vf_select(tn_vf_less(v, low[i]), v, low[i]);
+            high[i] = tn_vf_select(tn_vf_less(high[i], v), v, high[i]);
+        }
+    }
+    tn_vf least = tn_vf_min(tn_vf_min(low[0], low[1]), tn_vf_min(low[2], low[3]));
+    range[0] = -tn_vf_largest(tn_vf_neg(least));
+    range[1] = tn_vf_largest(tn_vf_max(tn_vf_max(high[0], high[1]), tn_vf_max(high[2], high[3])));
+    for (; at < count; at++) {
+        range[0] = x[at] < range[0] ? x[at] : range[0];
+        range[1] = x[at] > range[1] ? x[at] : range[1];
+    }
+}
+
+/* Finishes `count` columns of each row, up to a group. `bytes` and `adds` are constants. */
+TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, int64_t column,
+                                     int64_t count, bool bytes, bool adds) {
+    const float *scales = f->scales + block.first_channel + column;
+    const float *biases = f->biases + block.first_channel + column;
+    const float addend_offset = (float)-f->addend.zero * f->addend.scale;
+    for (int64_t row = 0; row < block.rows; row++) {
+        const int32_t *sums = block.sums + row * block.stride + column;
+        const int64_t offset = block.offset + row * f->row_stride + column;
+        tn_vf values[4] = {0};
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < 4; i++) {
+            const int64_t at = i * TN_LANES;
+            const int64_t lanes = tn_min(count - at, TN_LANES);
+            if (lanes <= 0) {
+                continue;
+            }
+            tn_vf v = tn_vf_fma(tn_vf_from_int32(tn_vf_load_bytes(sums + at)),
+                                tn_vf_load(scales + at), tn_vf_load(biases + at));
+            if (adds && bytes) {
+                v = tn_vf_round(
+                    tn_vf_clamp(v, (float)-f->inner.zero, (float)(UINT8_MAX - f->inner.zero)));
+                tn_vf addend =
+                    load_unsigned((const uint8_t *)f->residual + offset + at, lanes, f->addend.flip);
+                addend = tn_vf_fma(addend, tn_vf_splat(f->addend.scale), tn_vf_splat(addend_offset));
+                v = tn_vf_fma(v, tn_vf_splat(f->inner.scale), addend);
+            } else if (adds) {
+                v = tn_vf_add(v, tn_vf_load_lanes((const float *)f->residual + offset + at, lanes));
+            }
+            if (bytes) {
+                values[i] = tn_vf_clamp(v, f->activation.alpha, f->activation.beta);
+            } else {
+                tn_vf_store_partial((float *)f->y + offset + at, v, lanes);
+            }
+        }
+        if (bytes) {
+            store_group((uint8_t *)f->y + offset, values, count, f->result);
+        }
+    }
+}
+
+TN_ALWAYS_INLINE void finish_as(const tn_finish *given, tn_finish_block block, bool bytes,
+                                bool adds) {
+    /* A copy, which no store to y can change. */
+    const tn_finish f = *given;
+    int64_t column = 0;
+    for (; column + GROUP <= block.columns; column += GROUP) {
+        finish_columns(&f, block, column, GROUP, bytes, adds);
+    }
+    if (column + GROUP / 2 <= block.columns) {
+        finish_columns(&f, block, column, GROUP / 2, bytes, adds);
+        column += GROUP / 2;
+    }
+    if (column + TN_LANES <= block.columns) {
+        finish_columns(&f, block, column, TN_LANES, bytes, adds);
+        column += TN_LANES;
+    }
+    if (column < block.columns) {
+        finish_columns(&f, block, column, (block.columns - column) & (TN_LANES - 1), bytes, adds);
+    }
+}
+
+static void finish_floats(const tn_finish *f, const tn_finish_block *block) {
+    if (f->residual) {
+        finish_as(f, *block, false, true);
+    } else {
+        finish_as(f, *block, false, false);
+    }
+    if (f->activation.kind != TN_ACTIVATION_IDENTITY) {
+        float *y = (float *)f->y + block->offset;
+        tn_activate_rows(f->activation, y, y, block->rows, block->columns, f->row_stride);
+    }
+}
+
+static void finish(const tn_finish *f, const tn_finish_block *block) {
+    if (f->dtype == TN_I32) {
+        for (int64_t row = 0; row < block->rows; row++) {
+            memcpy((int32_t *)f->y + block->offset + row * f->row_stride,
+                   block->sums + row * block->stride, (size_t)block->columns * sizeof(int32_t));
+        }
+    } else if (f->dtype == TN_F32) {
+        finish_floats(f, block);
+    } else if (f->residual) {
+        finish_as(f, *block, true, true);
+    } else {
+        finish_as(f, *block, true, false);
+    }
+}
+
+const tn_quantize_kernels TN_ISA_KERNELS(quantize) = {quantize, dequantize, widen_range, finish};
