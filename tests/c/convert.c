@@ -66,6 +66,30 @@ static void test_floats_saturate(void) {
     CONVERTS(TN_F32, float, -0.0F, TN_BOOL, uint8_t, 0);
 }
 
+/* Long arrays take vector loops, and f32 has loops of its own. */
+static void test_floats_convert_as_single_doubles_do(void) {
+    static const float edges[] = {
+        NAN,   INFINITY, 3e38F,  0x1p63F,        0x1p32F, 0x1p31F, 0x1p31F - 128, 65520, 65519,
+        32768, 256,      127.9F, 1.00048828125F, 0.9F,    6e-8F,   2.9e-8F,       0};
+    enum {
+        COUNT = 2 * sizeof edges / sizeof *edges
+    };
+    float values[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        values[i] = i % 2 ? -edges[i / 2] : edges[i / 2];
+    }
+    for (int to = 0; to < TYPE_COUNT; to++) {
+        tn_scalar results[COUNT];
+        size_t size = tn_dtype_size(all_types[to]);
+        tn_convert(all_types[to], results, TN_F32, values, COUNT);
+        for (size_t i = 0; i < COUNT; i++) {
+            tn_scalar expected;
+            tn_convert(all_types[to], &expected, TN_F64, &(double){values[i]}, 1);
+            CHECK(memcmp((char *)results + i * size, &expected, size) == 0);
+        }
+    }
+}
+
 static void test_integers_wrap(void) {
     CONVERTS(TN_I16, int16_t, 200, TN_I8, int8_t, -56);
     CONVERTS(TN_I8, int8_t, -1, TN_U64, uint64_t, UINT64_MAX);
@@ -122,6 +146,7 @@ int main(void) {
     test_every_half(TN_F16, 10);
     test_every_half(TN_BF16, 7);
     test_floats_saturate();
+    test_floats_convert_as_single_doubles_do();
     test_integers_wrap();
     test_every_pair_with_strides();
     test_cast();

@@ -1,16 +1,16 @@
 /* MatMul and Gemm in float32, against the float64 reference on the same values. */
 #include "support/graphs.h"
 
-static test_tensors widened(test_tensors inputs) {
+static test_tensors cast_all(test_tensors inputs, tn_dtype dtype) {
     for (size_t i = 0; i < inputs.count; i++) {
         inputs.at[i] =
-            run_node(NODE("Cast", ATTRIBUTES(INT("to", TN_F64))), TENSORS(inputs.at[i])).at[0];
+            run_node(NODE("Cast", ATTRIBUTES(INT("to", dtype))), TENSORS(inputs.at[i])).at[0];
     }
     return inputs;
 }
 
 static void check_node(test_node node, test_tensors inputs) {
-    tn_tensor *expected = run_node(node, widened(inputs)).at[0];
+    tn_tensor *expected = run_node(node, cast_all(inputs, TN_F64)).at[0];
     tn_tensor *first = NULL;
     for (size_t variant = 0; variant < 4; variant++) {
         node.constants = variant & 2;
@@ -84,6 +84,19 @@ static void test_shared_weight(void) {
     tn_graph_release(graph);
 }
 
+/* Small whole numbers have exact products in f32 too. */
+static void test_integer_products(void) {
+    const tn_dtype types[] = {TN_I32, TN_U32, TN_I64};
+    test_node gemm = NODE("Gemm", ATTRIBUTES(INT("transB", 1)), .options = OPTIONS(.threads = 3));
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        test_tensors inputs = TENSORS(uniform_tensor(types[i], SHAPE(133, 270), 0, 9),
+                                      uniform_tensor(types[i], SHAPE(19, 270), 0, 9),
+                                      uniform_tensor(types[i], SHAPE(19), 0, 9));
+        CHECK_CLOSE(run_node(gemm, inputs).at[0], run_node(gemm, cast_all(inputs, TN_F32)).at[0],
+                    0);
+    }
+}
+
 static void test_integers_and_errors(void) {
     const int64_t large = ((int64_t)1 << 60) + 1;
     tn_tensor *y = run_node(NODE("MatMul"), TENSORS(I64_VECTOR(large, -2), I64_VECTOR(3, 4))).at[0];
@@ -100,6 +113,7 @@ int main(void) {
     test_broadcasting();
     test_gemm();
     test_shared_weight();
+    test_integer_products();
     test_integers_and_errors();
     release_tensors();
     return 0;

@@ -122,6 +122,22 @@ static void test_random_windows(void) {
                 random_tensor(SHAPE(2, 32, 23, 25)));
 }
 
+/* Long rows are pooled where they lie, a stretch at a time. */
+static void test_long_rows(void) {
+    const geometry windows[] = {{2, {3, 3, 1}, {1, 1}, {1, 2}, {1, 2, 3, 1}, false},
+                                {2, {2, 2, 1}, {2, 2}, {1, 1}, {0, 3, 0, 0}, true},
+                                {2, {1, 4, 1}, {1, 3}, {1, 1}, {0, 0, 0, 5}, true}};
+    for (size_t i = 0; i < sizeof windows / sizeof *windows; i++) {
+        tn_tensor *x = random_tensor(SHAPE(2, 2, 3, 51));
+        set_element(x, 70, NAN);
+        check_pools(&windows[i], x);
+    }
+    check_pools(&(geometry){3, {2, 2, 2}, {1, 1, 2}, {1, 1, 1}, {1, 0, 0, 0, 1, 1}, false},
+                random_tensor(SHAPE(1, 2, 2, 2, 48)));
+    check_pools(&(geometry){1, {3, 1, 1}, {1}, {1}, {1, 1}, false},
+                random_tensor(SHAPE(1, 1, 2100)));
+}
+
 static void test_forms(void) {
     tn_tensor *x = TENSOR(TN_F32, SHAPE(1, 1, 2, 3), 1, 9, 3, 4, 5, 10);
     test_node column_major =
@@ -157,6 +173,7 @@ static void test_errors(void) {
 
 int main(void) {
     test_random_windows();
+    test_long_rows();
     test_forms();
     test_errors();
     release_tensors();

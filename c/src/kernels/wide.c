@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "kernels/elementwise.h"
+#include "kernels/typed.h"
 #include "tensor/convert.h"
 #include "tensor/layout.h"
 
@@ -346,6 +347,10 @@ void tn_wide_apply(const tn_formula *formula, tn_dtype wide, void *y, const void
         apply_to_bytes(formula->function, y, a, b, count * (int64_t)tn_dtype_size(wide));
     } else if (wide == TN_F64) {
         apply_to_doubles(formula, y, a, b, count);
+    } else if (wide == TN_I64 &&
+               (formula->function == TN_FUNCTION_MIN || formula->function == TN_FUNCTION_MAX)) {
+        /* A branch on each comparison would be several times slower. */
+        tn_select_typed_kernels()->find(formula->function, wide)(formula, y, a, b, count);
     } else {
         apply_to_integers(formula, wide == TN_I64 ? UINT64_C(1) << 63 : 0, y, a, b, count);
     }

@@ -1,6 +1,7 @@
 /* How the CPU applies a formula. `prepare` turns a node into passes over the output, each with one
  * or two operands: most need one, but a Sum of n inputs needs n - 1. */
 #include "kernels/elementwise.h"
+#include "kernels/typed.h"
 #include "kernels/wide.h"
 #include "ops/elementwise.h"
 #include "tensor/convert.h"
@@ -26,6 +27,7 @@ typedef struct pass {
     tn_dtype dtypes[OPERANDS];
     tn_dtype wide;                /* the type that is computed in */
     tn_elementwise_kernel kernel; /* if that is f32 */
+    tn_typed_kernel typed;        /* or this one, which gives bools for a test */
     tn_run_function run;
     int64_t grain;
     /* Not zero if the iteration counts whole rows, of this many elements. */
@@ -65,22 +67,33 @@ static void run_staged(void *argument, char *const *data, const int64_t *steps, 
     const pass *self = argument;
     int operands = tn_function_is_unary(self->formula.function) ? B : OPERANDS;
     tn_block blocks[OPERANDS];
-    int64_t room = (int64_t)(sizeof(tn_block) / tn_dtype_size(self->wide));
+    tn_dtype types[] = {self->typed && self->dtypes[Y] == TN_BOOL ? TN_BOOL : self->wide,
+                        self->wide, self->wide};
+    bool in_place[OPERANDS] = {0};
+    bool all_in_place = true;
+    for (int k = Y; k < operands; k++) {
+        in_place[k] = self->dtypes[k] == types[k] && (self->row_steps[k] == 1 || length == 1);
+        all_in_place = all_in_place && in_place[k];
+    }
+    int64_t room = all_in_place ? length : (int64_t)(sizeof(tn_block) / tn_dtype_size(self->wide));
     for (int64_t done = 0; done < length; done += room) {
         int64_t count = tn_min(room, length - done);
         void *arrays[OPERANDS] = {0};
         for (int k = Y; k < operands; k++) {
             char *elements = data[k] + done * steps[k];
             int64_t step = self->row_steps[k];
-            bool in_place = self->dtypes[k] == self->wide && (step == 1 || count == 1);
-            arrays[k] = in_place ? (void *)elements : &blocks[k];
-            if (k != Y && !in_place && (step != 0 || done == 0)) {
+            arrays[k] = in_place[k] ? (void *)elements : &blocks[k];
+            if (k != Y && !in_place[k] && (step != 0 || done == 0)) {
                 tn_widen(self->wide, arrays[k], self->dtypes[k], elements, step, count);
             }
         }
-        tn_wide_apply(&self->formula, self->wide, arrays[Y], arrays[A], arrays[B], count);
-        if (arrays[Y] == &blocks[Y]) {
-            tn_convert(self->dtypes[Y], data[Y] + done * steps[Y], self->wide, arrays[Y], count);
+        if (self->typed) {
+            self->typed(&self->formula, arrays[Y], arrays[A], arrays[B], count);
+        } else {
+            tn_wide_apply(&self->formula, self->wide, arrays[Y], arrays[A], arrays[B], count);
+        }
+        if (!in_place[Y]) {
+            tn_convert(self->dtypes[Y], data[Y] + done * steps[Y], types[Y], arrays[Y], count);
         }
     }
 }
@@ -89,13 +102,25 @@ static bool fits_f32(tn_dtype dtype) {
     return dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16;
 }
 
+/* The narrowest type with typed kernels that holds every value of `dtype`, if there is one. */
+static tn_dtype typed_form(tn_dtype dtype) {
+    if (fits_f32(dtype)) {
+        return TN_F32;
+    }
+    return dtype == TN_I32 || tn_dtype_size(dtype) < sizeof(int32_t) ? TN_I32 : tn_wide_type(dtype);
+}
+
 static void choose_arithmetic(pass *self, bool vector) {
     tn_function function = self->formula.function;
     if (vector && fits_f32(self->dtypes[A])) {
         self->kernel = tn_select_elementwise_kernels()->by_function[function];
     }
-    if (self->kernel) {
-        self->wide = TN_F32;
+    tn_dtype typed = typed_form(self->dtypes[A]);
+    if (vector && !self->kernel && typed == typed_form(self->dtypes[B])) {
+        self->typed = tn_select_typed_kernels()->find(function, typed);
+    }
+    if (self->kernel || self->typed) {
+        self->wide = typed;
     } else if (tn_function_is_on_bits(function)) {
         self->wide = self->dtypes[A];
     } else if (tn_dtype_is_float(self->dtypes[B]) || !tn_wide_has_integer_form(function)) {

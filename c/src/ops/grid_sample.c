@@ -88,27 +88,51 @@ static inline double unnormalize(const void *grid, tn_dtype dtype, int64_t index
     return (scaled - !align_corners) / 2;
 }
 
-/* Its callers pass constants where they can. */
-static inline __attribute__((always_inline)) void find_terms(const tn_call *call, int taps,
-                                                             int axes, int64_t pixel,
-                                                             int64_t sample, int64_t count,
-                                                             tn_term *terms, int64_t *starts) {
+/* The common case: a position between four pixels of an image. False if it is not that. */
+static inline bool find_corners(const tn_tensor_desc *x, const double at[2], int64_t origin,
+                                tn_term *terms) {
+    if (!(at[0] > 0 && at[0] < (double)(x->shape[3] - 1) && at[1] > 0 &&
+          at[1] < (double)(x->shape[2] - 1))) {
+        return false;
+    }
+    int64_t column = (int64_t)at[0];
+    int64_t row = (int64_t)at[1];
+    double right = at[0] - (double)column;
+    double down = at[1] - (double)row;
+    origin += row * x->strides[2] + column * x->strides[3];
+    terms[0] = (tn_term){origin, (1 - right) * (1 - down)};
+    terms[1] = (tn_term){origin + x->strides[3], right * (1 - down)};
+    terms[2] = (tn_term){origin + x->strides[2], (1 - right) * down};
+    terms[3] = (tn_term){origin + x->strides[2] + x->strides[3], right * down};
+    return right > 0 && down > 0;
+}
+
+static void find_terms(const tn_call *call, int64_t pixel, int64_t sample, int64_t count,
+                       tn_term *terms, int64_t *starts) {
     const sampling *state = call->state;
     const tn_tensor_desc *x = &call->inputs[X];
     const void *grid = tn_staged_data(call, state->grid, &call->inputs[GRID]);
     tn_sampler sampler = *(const tn_sampler *)call->params;
-    sampler.taps = taps;
+    int axes = x->rank - 2;
     starts[0] = 0;
     for (int64_t i = 0; i < count; i++) {
         tn_term *own = terms + starts[i];
+        double at[TN_MAX_RANK];
+        for (int entry = 0; entry < axes; entry++) {
+            at[entry] = unnormalize(grid, state->grid.dtype, (pixel + i) * axes + entry,
+                                    x->shape[axes + 1 - entry], sampler.align_corners);
+        }
+        if (sampler.taps == 2 && axes == 2 && find_corners(x, at, sample * x->strides[0], own)) {
+            starts[i + 1] = starts[i] + 4;
+            continue;
+        }
         int64_t own_count = 1;
         *own = (tn_term){sample * x->strides[0], 1};
         for (int entry = 0; entry < axes; entry++) {
             int axis = axes + 1 - entry;
             tn_term along[TN_MAX_SAMPLE_TAPS];
-            double at = unnormalize(grid, state->grid.dtype, (pixel + i) * axes + entry,
-                                    x->shape[axis], sampler.align_corners);
-            int64_t found = tn_sample_terms(sampler, at, x->shape[axis], x->strides[axis], along);
+            int64_t found =
+                tn_sample_terms(sampler, at[entry], x->shape[axis], x->strides[axis], along);
             own_count = tn_multiply_terms(own, own_count, along, found);
         }
         starts[i + 1] = starts[i] + own_count;
@@ -140,11 +164,7 @@ static void sample_pixels(void *argument, int64_t begin, int64_t end, size_t thr
     int64_t starts[BATCH_PIXELS + 1];
     while (begin < end) {
         int64_t count = tn_min(tn_min(state->batch, end - begin), pixels - begin % pixels);
-        if (taps == 2 && output->rank == 4) {
-            find_terms(call, 2, 2, begin, begin / pixels, count, terms, starts);
-        } else {
-            find_terms(call, taps, output->rank - 2, begin, begin / pixels, count, terms, starts);
-        }
+        find_terms(call, begin, begin / pixels, count, terms, starts);
         tn_blend blend = {terms, starts, count, output->shape[1], false};
         char *y = tn_staged_data(call, state->y, output) + begin * blend.length * (int64_t)size;
         if (taps == 1) {

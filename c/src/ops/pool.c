@@ -9,6 +9,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* The largest window for which the vector algorithm finds indices. */
+#define MOST_INDEXED_TAPS 1024
+
 tn_status tn_pool_parse(const tn_node *node, void *params) {
     tn_pool_params *pool = params;
     TN_TRY(tn_window_parse(node, &pool->window));
@@ -63,19 +66,71 @@ static tn_status prepare(tn_call *call) {
 }
 
 static bool vector_usable(const tn_call *call) {
-    return call->inputs[0].dtype == TN_F32 && !tn_call_has_output(call, 1) &&
-           tn_desc_count(&call->inputs[0]) > 0;
+    const int64_t *kernel = ((const tn_pool_params *)call->params)->window.kernel;
+    double taps = (double)kernel[0] * (double)tn_max(kernel[1], 1) * (double)tn_max(kernel[2], 1);
+    return call->inputs[0].dtype == TN_F32 && tn_desc_count(&call->inputs[0]) > 0 &&
+           (!tn_call_has_output(call, 1) || taps <= MOST_INDEXED_TAPS);
 }
 
 static tn_status vector_prepare(tn_call *call) {
     tn_desc_set_channels_last(&call->inputs[0]);
     tn_desc_set_channels_last(&call->outputs[0]);
+    if (tn_call_has_output(call, 1)) {
+        tn_desc_set_channels_last(&call->outputs[1]);
+        call->workspace_size = tn_desc_bytes(&call->outputs[0]);
+    }
     return prepare(call);
+}
+
+/* Turns the numbers of the winning taps, which the workspace holds, into indices. */
+static void index_pixels(void *argument, int64_t begin, int64_t end, size_t thread) {
+    (void)thread;
+    const tn_call *call = argument;
+    const tn_pooling *pooling = call->state;
+    const tn_window *window = &pooling->window;
+    const int64_t *sizes = window->input;
+    const int64_t by_rows[] = {sizes[1] * sizes[2], sizes[2], 1};
+    const int64_t by_columns[] = {1, sizes[0], sizes[0] * sizes[1]};
+    const int64_t *steps =
+        ((const tn_pool_params *)call->params)->column_major ? by_columns : by_rows;
+    /* These wrap for taps far in the padding, which never win. */
+    uint64_t shifts[MOST_INDEXED_TAPS] = {0};
+    for (int64_t tap = 0; tap < tn_window_volume(window->kernel); tap++) {
+        for (int64_t i = TN_WINDOW_RANK - 1, rest = tap; i >= 0; rest /= window->kernel[i--]) {
+            shifts[tap] +=
+                (uint64_t)(rest % window->kernel[i] * window->dilations[i]) * (uint64_t)steps[i];
+        }
+    }
+    uint64_t plane = (uint64_t)tn_window_volume(sizes);
+    for (int64_t pixel = begin; pixel < end; pixel++) {
+        const float *winners = (const float *)call->workspace + pixel * pooling->channels;
+        int64_t *indices = (int64_t *)call->outputs[1].data + pixel * pooling->channels;
+        uint64_t corner = 0;
+        int64_t rest = pixel;
+        bool empty = false;
+        for (int i = TN_WINDOW_RANK - 1; i >= 0; rest /= window->output[i--]) {
+            int64_t at = rest % window->output[i];
+            corner +=
+                (uint64_t)(at * window->strides[i] - window->pads_begin[i]) * (uint64_t)steps[i];
+            empty = empty || tn_window_taps(window, i, at).count == 0;
+        }
+        corner += (uint64_t)(rest * pooling->channels) * plane;
+        for (int64_t c = 0; c < pooling->channels; c++, corner += plane) {
+            indices[c] = empty ? -1 : (int64_t)(corner + shifts[(int)winners[c]]);
+        }
+    }
 }
 
 static tn_status vector_run(const tn_call *call) {
     const tn_tensor_desc *y = &call->outputs[0];
     tn_pool_run(call->threads, call->state, y->data, call->inputs[0].data, y->shape[0]);
+    if (tn_call_has_output(call, 1)) {
+        tn_pooling search = *(const tn_pooling *)call->state;
+        search.winners = true;
+        tn_pool_run(call->threads, &search, call->workspace, call->inputs[0].data, y->shape[0]);
+        tn_parallel_ranges(call->threads, tn_desc_count(y) / y->shape[1],
+                           tn_ceil_div(16384, y->shape[1]), index_pixels, (void *)call);
+    }
     return TN_OK;
 }
 
@@ -131,6 +186,11 @@ static tn_status naive_run(const tn_call *call) {
 }
 
 static const tn_algorithm algorithms[] = {
+    {.name = "planar",
+     .usable = tn_planar_pool_usable,
+     .preferred = tn_planar_pool_preferred,
+     .prepare = tn_planar_pool_prepare,
+     .run = tn_planar_pool_run},
     {.name = "channels_last",
      .flags = TN_ALGORITHM_STRIDED,
      .state_size = sizeof(tn_pooling),

@@ -20,6 +20,12 @@ tn_status tn_pool_parse(const tn_node *node, void *params);
 
 tn_status tn_pool_infer_shapes(tn_call *call);
 
+/* The algorithm for float32 in contiguous planes. */
+bool tn_planar_pool_usable(const tn_call *call);
+bool tn_planar_pool_preferred(const tn_call *call);
+tn_status tn_planar_pool_prepare(tn_call *call);
+tn_status tn_planar_pool_run(const tn_call *call);
+
 /* The sum of each window, for LpPool. */
 extern const tn_op tn_sum_pool_op;
 

@@ -43,6 +43,11 @@ tn_tensor_desc tn_product_result(const tn_call *call);
 /* An operand with the leading axes of `result`: those that it repeats have stride 0. */
 tn_tensor_desc tn_product_broadcast(const tn_tensor_desc *operand, const tn_tensor_desc *result);
 
+/* The algorithm for f64 and integers. */
+bool tn_wide_product_usable(const tn_call *call);
+tn_status tn_wide_product_prepare(tn_call *call);
+tn_status tn_wide_product_run(const tn_call *call);
+
 extern const tn_algorithm tn_product_algorithms[];
 
 #endif

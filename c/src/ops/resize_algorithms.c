@@ -30,6 +30,7 @@ typedef struct resizing {
     int64_t inner;
     int64_t band;  /* the rows in a piece of work */
     int64_t width; /* and its columns */
+    bool doubles;  /* each column, of four bytes, is taken twice */
     /* Each piece's input columns. Its terms count from the first. */
     int64_t *firsts;
     int64_t *spans;
@@ -184,6 +185,11 @@ static tn_status nearest_prepare(tn_call *call) {
     state->x = state->y = tn_stage(call, &call->inputs[0], call->inputs[0].dtype);
     state->width = tn_min(state->columns.size, tn_ceil_div(PIECE_ELEMENTS, state->inner));
     state->band = tn_max(PIECE_ELEMENTS / (state->width * state->inner), 4);
+    state->doubles = state->inner == 1 && tn_dtype_size(state->x.dtype) == sizeof(uint32_t) &&
+                     state->columns.size % 2 == 0;
+    for (int64_t i = 0; state->doubles && i < state->columns.size; i++) {
+        state->doubles = state->columns.taps.terms[i].offset == i / 2;
+    }
     return TN_OK;
 }
 
@@ -216,6 +222,13 @@ static void pick_columns(char *y, const char *x, const tn_term *terms, int64_t c
     }
 }
 
+static void double_columns(char *restrict y, const char *restrict x, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(y + 8 * i, x + 4 * i, 4);
+        memcpy(y + 8 * i + 4, x + 4 * i, 4);
+    }
+}
+
 static void pick_pieces(void *argument, int64_t begin, int64_t end, size_t thread) {
     (void)thread;
     const tn_call *call = argument;
@@ -231,6 +244,9 @@ static void pick_pieces(void *argument, int64_t begin, int64_t end, size_t threa
             find_row_terms(state, at.row + i, &source);
             if (source.offset == previous) {
                 memcpy(y, y - pitch, (size_t)(at.columns * state->inner * size));
+            } else if (state->doubles) {
+                double_columns(y, tn_desc_element(&call->inputs[0], source.offset + at.column / 2),
+                               at.columns / 2);
             } else {
                 pick_columns(y, tn_desc_element(&call->inputs[0], source.offset),
                              state->columns.taps.terms + at.column, at.columns, size, state->inner);

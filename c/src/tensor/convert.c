@@ -3,6 +3,7 @@
 #include "tensor/convert.h"
 
 #include "base/checked.h"
+#include "base/cpu.h"
 #include "base/half.h"
 #include "tensor/indexing.h"
 #include "tensor/iterate.h"
@@ -10,6 +11,10 @@
 
 #include <math.h>
 #include <string.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
 
 enum {
     BLOCK = 256,
@@ -23,9 +28,6 @@ enum {
         ((to_type *)destination)[i] = (to_type)(expression);                                       \
     }                                                                                              \
     return
-
-typedef void (*conversion)(tn_dtype dtype, void *restrict destination, const void *restrict source,
-                           int64_t count);
 
 static void widen_to_integer(tn_dtype from, void *restrict destination, const void *restrict source,
                              int64_t count) {
@@ -106,6 +108,13 @@ static inline double saturate(double x, double lowest, double highest) {
     return isnan(x) ? 0 : x;
 }
 
+static inline int64_t saturate_to_i64(double x) {
+    if (__builtin_expect(fabs(x) < 0x1p63, 1)) {
+        return (int64_t)x;
+    }
+    return isnan(x) ? 0 : x < 0 ? INT64_MIN : INT64_MAX;
+}
+
 /* Of the two floats around x, the odd one: it rounds to any shorter format as x itself does. */
 static inline float round_to_odd(double x) {
     tn_float_bits nearest = {.value = (float)x};
@@ -135,7 +144,7 @@ static void narrow_from_double(tn_dtype to, void *restrict destination, const vo
     case TN_U64:
         MAP(double, uint64_t, x >= 0x1p64 ? UINT64_MAX : (uint64_t)saturate(x, 0, 0x1p64));
     case TN_I64:
-        MAP(double, int64_t, x >= 0x1p63 ? INT64_MAX : (int64_t)saturate(x, -0x1p63, 0x1p63));
+        MAP(double, int64_t, saturate_to_i64(x));
     case TN_F16:
         MAP(double, uint16_t, tn_f32_to_f16(round_to_odd(x)));
     case TN_BF16:
@@ -147,14 +156,23 @@ static void narrow_from_double(tn_dtype to, void *restrict destination, const vo
     }
 }
 
-static bool is_half(tn_dtype dtype) {
-    return dtype == TN_F16 || dtype == TN_BF16;
-}
-
-/* From a 16-bit float or a 64-bit integer. */
 static void to_float(tn_dtype from, void *restrict destination, const void *restrict source,
                      int64_t count) {
     switch (from) {
+    case TN_BOOL:
+        MAP(uint8_t, float, (int)(x != 0));
+    case TN_U8:
+        MAP(uint8_t, float, x);
+    case TN_I8:
+        MAP(int8_t, float, x);
+    case TN_U16:
+        MAP(uint16_t, float, x);
+    case TN_I16:
+        MAP(int16_t, float, x);
+    case TN_U32:
+        MAP(uint32_t, float, x);
+    case TN_I32:
+        MAP(int32_t, float, x);
     case TN_F16:
         MAP(uint16_t, float, tn_f16_to_f32(x));
     case TN_BF16:
@@ -166,38 +184,122 @@ static void to_float(tn_dtype from, void *restrict destination, const void *rest
     }
 }
 
-static void float_to_half(tn_dtype to, void *restrict destination, const void *restrict source,
-                          int64_t count) {
-    if (to == TN_F16) {
-        MAP(float, uint16_t, tn_f32_to_f16(x));
-    }
-    MAP(float, uint16_t, tn_f32_to_bf16(x));
+/* Works on the bits, since the compiler makes no vectors of floats that are chosen and then
+ * converted. */
+static inline int32_t saturate_float(float x, int32_t lowest, int32_t highest) {
+    int32_t bits = (int32_t)tn_f32_to_bits(x);
+    int32_t magnitude = bits & INT32_MAX;
+    int32_t fits = -(int32_t)(magnitude < 0x4F000000); /* below 2^31 */
+    int32_t is_number = -(int32_t)(magnitude <= 0x7F800000);
+    int32_t limit = (bits < 0 ? INT32_MIN : INT32_MAX) & is_number & ~fits;
+    int32_t value = (int32_t)tn_f32_from_bits((uint32_t)(bits & fits)) | limit;
+    value = value < lowest ? lowest : value;
+    return value > highest ? highest : value;
 }
 
-static void convert_in_two_steps(tn_dtype to, char *destination, tn_dtype from, const char *source,
+/* To any type but u32, u64 and f64. */
+static void from_float(tn_dtype to, void *restrict destination, const void *restrict source,
+                       int64_t count) {
+    switch (to) {
+    case TN_BOOL:
+        MAP(float, uint8_t, x != 0);
+    case TN_U8:
+        MAP(float, uint8_t, saturate_float(x, 0, UINT8_MAX));
+    case TN_I8:
+        MAP(float, int8_t, saturate_float(x, INT8_MIN, INT8_MAX));
+    case TN_U16:
+        MAP(float, uint16_t, saturate_float(x, 0, UINT16_MAX));
+    case TN_I16:
+        MAP(float, int16_t, saturate_float(x, INT16_MIN, INT16_MAX));
+    case TN_I32:
+        MAP(float, int32_t, saturate_float(x, INT32_MIN, INT32_MAX));
+    case TN_I64:
+        MAP(float, int64_t, saturate_to_i64(x));
+    case TN_F16:
+        MAP(float, uint16_t, tn_f32_to_f16(x));
+    default:
+        MAP(float, uint16_t, tn_f32_to_bf16(x));
+    }
+}
+
+/* From a narrower integer. */
+static void to_i32(tn_dtype from, void *restrict destination, const void *restrict source,
+                   int64_t count) {
+    switch (from) {
+    case TN_BOOL:
+        MAP(uint8_t, int32_t, x != 0);
+    case TN_U8:
+        MAP(uint8_t, int32_t, x);
+    case TN_I8:
+        MAP(int8_t, int32_t, x);
+    case TN_U16:
+        MAP(uint16_t, int32_t, x);
+    default:
+        MAP(int16_t, int32_t, x);
+    }
+}
+
+static void convert_through_wide(tn_dtype to, char *destination, tn_dtype from, const char *source,
                                  int64_t count) {
     bool integers = !tn_dtype_is_float(from) && !tn_dtype_is_float(to);
-    conversion widen = integers ? widen_to_integer : widen_to_double;
-    conversion narrow = integers ? narrow_from_integer : narrow_from_double;
-    tn_dtype between = integers ? TN_I64 : TN_F64;
-    if (to == between) {
-        widen(from, destination, source, count);
-        return;
-    }
-    if (from == between) {
-        narrow(to, destination, source, count);
-        return;
-    }
+    bool to_wide = integers ? tn_dtype_size(to) == sizeof(int64_t) : to == TN_F64;
+    bool from_wide =
+        !to_wide && (integers ? tn_dtype_size(from) == sizeof(int64_t) : from == TN_F64);
+    int64_t piece = to_wide || from_wide ? count : BLOCK;
     union {
         int64_t integers[BLOCK];
         double floats[BLOCK];
-    } wide;
-    for (int64_t done = 0; done < count; done += BLOCK) {
-        int64_t length = tn_min(BLOCK, count - done);
-        widen(from, &wide, source + (size_t)done * tn_dtype_size(from), length);
-        narrow(to, destination + (size_t)done * tn_dtype_size(to), &wide, length);
+    } block;
+    for (int64_t done = 0; done < count; done += piece) {
+        int64_t length = tn_min(piece, count - done);
+        const void *x = source + (size_t)done * tn_dtype_size(from);
+        void *y = destination + (size_t)done * tn_dtype_size(to);
+        void *wide = to_wide ? y : &block;
+        if (!from_wide && integers) {
+            widen_to_integer(from, wide, x, length);
+        } else if (!from_wide) {
+            widen_to_double(from, wide, x, length);
+        }
+        if (!to_wide && integers) {
+            narrow_from_integer(to, y, from_wide ? x : wide, length);
+        } else if (!to_wide) {
+            narrow_from_double(to, y, from_wide ? x : wide, length);
+        }
     }
 }
+
+static void convert(tn_dtype to, void *destination, tn_dtype from, const void *source,
+                    int64_t count) {
+    if (to == TN_F32 && from != TN_F64) {
+        to_float(from, destination, source, count);
+    } else if (from == TN_F32 && to != TN_U32 && to != TN_U64 && to != TN_F64) {
+        from_float(to, destination, source, count);
+    } else if (to == TN_I32 && tn_dtype_size(from) < sizeof(int32_t) && !tn_dtype_is_float(from)) {
+        to_i32(from, destination, source, count);
+    } else {
+        convert_through_wide(to, destination, from, source, count);
+    }
+}
+
+#if defined(__x86_64__)
+/* The same loops on wider vectors, and the CPU's own instructions for f16. */
+__attribute__((target("avx2,f16c"), flatten)) static void
+convert_with_avx2(tn_dtype to, char *destination, tn_dtype from, const char *source,
+                  int64_t count) {
+    for (; to == TN_F32 && from == TN_F16 && count >= 8;
+         count -= 8, source += 16, destination += 32) {
+        _mm256_storeu_ps((float *)destination,
+                         _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)source)));
+    }
+    for (; to == TN_F16 && from == TN_F32 && count >= 8;
+         count -= 8, source += 32, destination += 16) {
+        _mm_storeu_si128(
+            (__m128i *)destination,
+            _mm256_cvtps_ph(_mm256_loadu_ps((const float *)source), _MM_FROUND_TO_NEAREST_INT));
+    }
+    convert(to, destination, from, source, count);
+}
+#endif
 
 void tn_convert(tn_dtype to, void *destination, tn_dtype from, const void *source, int64_t count) {
     if (count == 0) {
@@ -205,15 +307,15 @@ void tn_convert(tn_dtype to, void *destination, tn_dtype from, const void *sourc
     }
     if (to == from) {
         memcpy(destination, source, (size_t)count * tn_dtype_size(to));
-    } else if (to == TN_F32 && (is_half(from) || from == TN_I64 || from == TN_U64)) {
-        to_float(from, destination, source, count);
-    } else if (from == TN_F32 && is_half(to)) {
-        float_to_half(to, destination, source, count);
-    } else if (from == TN_F32 && to == TN_BOOL) {
-        MAP(float, uint8_t, x != 0);
-    } else {
-        convert_in_two_steps(to, destination, from, source, count);
+        return;
     }
+#if defined(__x86_64__)
+    if (count >= 8 && tn_cpu_isa() != TN_ISA_PORTABLE) {
+        convert_with_avx2(to, destination, from, source, count);
+        return;
+    }
+#endif
+    convert(to, destination, from, source, count);
 }
 
 enum {
@@ -228,6 +330,10 @@ static void convert_run(void *argument, char *const *data, const int64_t *steps,
     size_t from_size = tn_dtype_size(types[SOURCE]);
     bool scatter = steps[DESTINATION] != (int64_t)to_size;
     bool gather = steps[SOURCE] != (int64_t)from_size;
+    if (!scatter && !gather) {
+        tn_convert(types[DESTINATION], data[DESTINATION], types[SOURCE], data[SOURCE], length);
+        return;
+    }
     tn_scalar buffers[2][BLOCK];
     for (int64_t done = 0; done < length; done += BLOCK) {
         int64_t count = tn_min(BLOCK, length - done);

@@ -33,7 +33,12 @@ copy_sized(char *const *data, const int64_t *steps, int64_t length, int64_t size
         for (int64_t i = 0; i < length; i++) {
             memcpy(destination + i * size, source, (size_t)size);
         }
+    } else if (destination_step == size && source_step == 2 * size) {
+        for (int64_t i = 0; i < length; i++) {
+            memcpy(destination + i * size, source + 2 * i * size, (size_t)size);
+        }
     } else {
+#pragma GCC unroll 4
         for (int64_t i = 0; i < length; i++) {
             memcpy(destination + i * destination_step, source + i * source_step, (size_t)size);
         }

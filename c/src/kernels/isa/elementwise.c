@@ -75,10 +75,6 @@ TN_ALWAYS_INLINE void map_binary(binary_function function, tn_elementwise_rows r
         map_binary(name##_vector, *rows);                                                          \
     }
 
-static inline tn_vf one_if(tn_vmask mask) {
-    return tn_vf_select(mask, tn_vf_splat(1.0F), tn_vf_zero());
-}
-
 static inline tn_vmask is_negative(tn_vf x) {
     return tn_vf_less(x, tn_vf_zero());
 }
@@ -165,11 +161,6 @@ BINARY(div, tn_vf_div(a, b))
 BINARY(min, tn_vf_minimum(a, b))
 BINARY(max, tn_vf_maximum(a, b))
 BINARY(prelu, tn_vf_select(is_negative(a), tn_vf_mul(a, b), a))
-BINARY(equal, one_if(tn_vf_equal(a, b)))
-BINARY(less, one_if(tn_vf_less(a, b)))
-BINARY(less_or_equal, tn_vf_add(less_vector(a, b), equal_vector(a, b)))
-BINARY(greater, less_vector(b, a))
-BINARY(greater_or_equal, less_or_equal_vector(b, a))
 
 static void activation_rows(const tn_formula *formula, const tn_elementwise_rows *rows) {
     for (int64_t row = 0; row < rows->rows; row++) {
@@ -221,9 +212,4 @@ const tn_elementwise_kernels TN_ISA_KERNELS(elementwise) = {{
     [TN_FUNCTION_MIN] = min_rows,
     [TN_FUNCTION_MAX] = max_rows,
     [TN_FUNCTION_PRELU] = prelu_rows,
-    [TN_FUNCTION_EQUAL] = equal_rows,
-    [TN_FUNCTION_LESS] = less_rows,
-    [TN_FUNCTION_LESS_OR_EQUAL] = less_or_equal_rows,
-    [TN_FUNCTION_GREATER] = greater_rows,
-    [TN_FUNCTION_GREATER_OR_EQUAL] = greater_or_equal_rows,
 }};

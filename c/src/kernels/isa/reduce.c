@@ -2,12 +2,18 @@
 #include "kernels/isa/fold.h"
 
 enum {
-    STRIP = 4 * TN_LANES
+    STRIP = 4 * TN_LANES,
+    /* Wide columns are walked so many rows at a time, which the prefetcher can follow. */
+    BAND = 8
 };
 
-TN_ALWAYS_INLINE void fold_strip(tn_fold fold, float *y, const float *x, tn_line_block lines) {
-    tn_vf identity = tn_fold_identity(fold);
-    tn_vf partials[4] = {identity, identity, identity, identity};
+TN_ALWAYS_INLINE void fold_strip(tn_fold fold, float *y, const float *x, tn_line_block lines,
+                                 bool continues) {
+    tn_vf partials[4];
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < 4; j++) {
+        partials[j] = continues ? tn_vf_load(y + j * TN_LANES) : tn_fold_identity(fold);
+    }
     for (int64_t i = 0; i < lines.length; i++) {
 #pragma GCC unroll 4
         for (int64_t j = 0; j < 4; j++) {
@@ -28,11 +34,15 @@ TN_ALWAYS_INLINE void fold_as(tn_fold fold, float *y, const float *x, tn_line_bl
         }
         return;
     }
-    int64_t i = 0;
-    for (; i + STRIP <= lines.count; i += STRIP) {
-        fold_strip(fold, y + i, x + i, lines);
+    int64_t stripped = lines.count - lines.count % STRIP;
+    int64_t band = stripped > 2 * (int64_t)STRIP ? BAND : lines.length;
+    for (int64_t row = 0; row < lines.length; row += band) {
+        tn_line_block part = {STRIP, tn_min(band, lines.length - row), lines.stride};
+        for (int64_t i = 0; i < stripped; i += STRIP) {
+            fold_strip(fold, y + i, x + row * lines.stride + i, part, row > 0);
+        }
     }
-    for (; i < lines.count; i += TN_LANES) {
+    for (int64_t i = stripped; i < lines.count; i += TN_LANES) {
         int64_t columns = tn_min(TN_LANES, lines.count - i);
         tn_vf_store_partial(
             y + i, tn_fold_columns(fold, x + i, columns, lines.length, lines.stride), columns);

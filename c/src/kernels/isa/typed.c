@@ -1,0 +1,98 @@
+/* Plain loops, which the compiler makes into vectors of each instruction set's width. */
+#include "kernels/typed.h"
+
+#include <math.h>
+#include <stddef.h>
+
+/* Each defines a kernel from an expression of a, or of a and b. */
+#define UNARY(name, result, type, expression)                                                      \
+    static void name(const tn_formula *formula, void *y, const void *first, const void *second,    \
+                     int64_t count) {                                                              \
+        const tn_formula given = *formula;                                                         \
+        (void)given;                                                                               \
+        (void)second;                                                                              \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            type a = ((const type *)first)[i];                                                     \
+            ((result *)y)[i] = (result)(expression);                                               \
+        }                                                                                          \
+    }
+
+#define BINARY(name, result, type, expression)                                                     \
+    static void name(const tn_formula *formula, void *y, const void *first, const void *second,    \
+                     int64_t count) {                                                              \
+        (void)formula;                                                                             \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            type a = ((const type *)first)[i];                                                     \
+            type b = ((const type *)second)[i];                                                    \
+            ((result *)y)[i] = (result)(expression);                                               \
+        }                                                                                          \
+    }
+
+#define SWAPPED(name, other)                                                                       \
+    static void name(const tn_formula *formula, void *y, const void *first, const void *second,    \
+                     int64_t count) {                                                              \
+        other(formula, y, second, first, count);                                                   \
+    }
+
+#define COMPARISONS(name, type)                                                                    \
+    BINARY(name##_equal, uint8_t, type, a == b)                                                    \
+    BINARY(name##_less, uint8_t, type, a < b)                                                      \
+    BINARY(name##_less_or_equal, uint8_t, type, a <= b)                                            \
+    SWAPPED(name##_greater, name##_less)                                                           \
+    SWAPPED(name##_greater_or_equal, name##_less_or_equal)
+
+#define COMPARISON_ENTRIES(name)                                                                   \
+    [TN_FUNCTION_EQUAL] = name##_equal, [TN_FUNCTION_LESS] = name##_less,                          \
+    [TN_FUNCTION_LESS_OR_EQUAL] = name##_less_or_equal, [TN_FUNCTION_GREATER] = name##_greater,    \
+    [TN_FUNCTION_GREATER_OR_EQUAL] = name##_greater_or_equal
+
+#define INTEGERS(name, type, wrapping)                                                             \
+    COMPARISONS(name, type)                                                                        \
+    UNARY(name##_neg, wrapping, wrapping, -a)                                                      \
+    UNARY(name##_abs, wrapping, type, a < 0 ? -(wrapping)a : (wrapping)a)                          \
+    BINARY(name##_add, wrapping, wrapping, a + b)                                                  \
+    BINARY(name##_sub, wrapping, wrapping, a - b)                                                  \
+    BINARY(name##_mul, wrapping, wrapping, a *b)                                                   \
+    BINARY(name##_min, type, type, a < b ? a : b)                                                  \
+    BINARY(name##_max, type, type, a > b ? a : b)                                                  \
+    static const tn_typed_kernel name##_kernels[TN_FUNCTION_WHERE + 1] = {                         \
+        COMPARISON_ENTRIES(name),       [TN_FUNCTION_NEG] = name##_neg,                            \
+        [TN_FUNCTION_ABS] = name##_abs, [TN_FUNCTION_ADD] = name##_add,                            \
+        [TN_FUNCTION_SUB] = name##_sub, [TN_FUNCTION_MUL] = name##_mul,                            \
+        [TN_FUNCTION_MIN] = name##_min, [TN_FUNCTION_MAX] = name##_max};
+
+INTEGERS(i32, int32_t, uint32_t)
+INTEGERS(i64, int64_t, uint64_t)
+
+COMPARISONS(f32, float)
+UNARY(f32_is_nan, uint8_t, float, isnan(a) != 0)
+UNARY(f32_is_inf, uint8_t, float,
+      ((a == INFINITY) & given.detect_positive) | ((a == -INFINITY) & given.detect_negative))
+/* libm's float32 forms of these two take less than half the time of its doubles. */
+BINARY(f32_pow, float, float, powf(a, b))
+BINARY(f32_fmod, float, float, fmodf(a, b))
+
+static const tn_typed_kernel f32_kernels[TN_FUNCTION_WHERE + 1] = {
+    COMPARISON_ENTRIES(f32), [TN_FUNCTION_IS_NAN] = f32_is_nan, [TN_FUNCTION_IS_INF] = f32_is_inf,
+    [TN_FUNCTION_POW] = f32_pow, [TN_FUNCTION_FMOD] = f32_fmod};
+
+COMPARISONS(f64, double)
+
+static const tn_typed_kernel f64_kernels[TN_FUNCTION_WHERE + 1] = {COMPARISON_ENTRIES(f64)};
+
+static tn_typed_kernel find(tn_function function, tn_dtype dtype) {
+    switch (dtype) {
+    case TN_F32:
+        return f32_kernels[function];
+    case TN_F64:
+        return f64_kernels[function];
+    case TN_I32:
+        return i32_kernels[function];
+    case TN_I64:
+        return i64_kernels[function];
+    default:
+        return NULL;
+    }
+}
+
+const tn_typed_kernels TN_ISA_KERNELS(typed) = {find};
