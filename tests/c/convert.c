@@ -80,7 +80,7 @@ static void test_floats_convert_as_single_doubles_do(void) {
     }
     for (int to = 0; to < TYPE_COUNT; to++) {
         tn_scalar results[COUNT];
-        size_t size = tn_dtype_size(all_types[to]);
+        size_t size = tn_dtype_bits(all_types[to]) / 8;
         tn_convert(all_types[to], results, TN_F32, values, COUNT);
         for (size_t i = 0; i < COUNT; i++) {
             tn_scalar expected;

@@ -92,8 +92,8 @@ static void test_integer_products(void) {
         test_tensors inputs = TENSORS(uniform_tensor(types[i], SHAPE(133, 270), 0, 9),
                                       uniform_tensor(types[i], SHAPE(19, 270), 0, 9),
                                       uniform_tensor(types[i], SHAPE(19), 0, 9));
-        CHECK_CLOSE(run_node(gemm, inputs).at[0], run_node(gemm, cast_all(inputs, TN_F32)).at[0],
-                    0);
+        CHECK_CLOSE(run_node(gemm, inputs).at[0],
+                    cast_all(run_node(gemm, cast_all(inputs, TN_F32)), types[i]).at[0], 0);
     }
 }
 

@@ -72,6 +72,15 @@ void tn_gather(const tn_threads *threads, tn_gather_job job) {
     for_blocks(threads, &job, block, gather_blocks);
 }
 
+/* The common case: elements of four bytes, picked from one row by i64 indices. */
+static void pick_words(char *restrict to, const char *from, const int64_t *indices, int64_t count,
+                       int64_t size) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(to + 4 * i, from + 4 * (indices[i] + (indices[i] < 0 ? size : 0)), 4);
+    }
+}
+
 static void gather_element_rows(void *argument, int64_t begin, int64_t end, size_t thread) {
     (void)thread;
     const tn_gather_job *job = argument;
@@ -87,6 +96,10 @@ static void gather_element_rows(void *argument, int64_t begin, int64_t end, size
     for (int64_t row = begin; row < end; row++) {
         const char *from = tn_desc_element(&base, tn_desc_offset(&base, 0, last, row));
         char *to = tn_desc_element(job->y, row * length);
+        if (element == 4 && job->axis == last && step == 1 && job->indices->dtype == TN_I64) {
+            pick_words(to, from, (const int64_t *)job->indices->data + row * length, length, size);
+            continue;
+        }
         for (int64_t i = 0; i < length; i++) {
             int64_t offset =
                 i * base.strides[last] + position(job->indices, row * length + i, size) * step;

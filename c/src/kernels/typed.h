@@ -1,5 +1,5 @@
-/* The cheapest formulas, for which widening the elements would cost more than the work: tests of
- * f32, f64, i32 and i64, and the simple arithmetic of those integers. */
+/* The formulas for which widening the elements to 64 bits would double the time or worse: tests,
+ * the simple arithmetic of 32-bit and 64-bit integers, and Pow and Mod of f32. */
 #ifndef TN_KERNELS_TYPED_H
 #define TN_KERNELS_TYPED_H
 

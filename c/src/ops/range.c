@@ -63,28 +63,40 @@ static tn_status infer_shapes(tn_call *call) {
     return TN_OK;
 }
 
+static void count_up(uint64_t *y, uint64_t value, uint64_t step, int64_t count) {
+    for (int64_t i = 0; i < count; i++, value += step) {
+        y[i] = value;
+    }
+}
+
 static tn_status run(const tn_call *call) {
     const tn_tensor_desc *y = &call->outputs[0];
     const tn_tensor_desc *start = &call->inputs[START];
     const tn_tensor_desc *delta = &call->inputs[DELTA];
     bool is_float = tn_dtype_is_float(y->dtype);
+    if (y->dtype == TN_I64) {
+        count_up(y->data, (uint64_t)read_integer(start), (uint64_t)read_integer(delta),
+                 y->shape[0]);
+        return TN_OK;
+    }
     for (int64_t done = 0; done < y->shape[0]; done += BLOCK) {
         int64_t length = tn_min(BLOCK, y->shape[0] - done);
-        tn_scalar block[BLOCK];
+        union {
+            double reals[BLOCK];
+            uint64_t integers[BLOCK];
+        } block;
         if (is_float) {
             double first = tn_read_double(start);
             double step = tn_read_double(delta);
-            for (int64_t i = 0; i < length; i++) {
-                block[i].f64 = first + (double)(done + i) * step;
+            for (int i = 0; i < (int)length; i++) {
+                block.reals[i] = first + ((double)done + i) * step;
             }
         } else {
             uint64_t first = (uint64_t)read_integer(start);
             uint64_t step = (uint64_t)read_integer(delta);
-            for (int64_t i = 0; i < length; i++) {
-                block[i].u64 = first + (uint64_t)(done + i) * step;
-            }
+            count_up(block.integers, first + (uint64_t)done * step, step, length);
         }
-        tn_convert(y->dtype, tn_desc_element(y, done), is_float ? TN_F64 : TN_U64, block, length);
+        tn_convert(y->dtype, tn_desc_element(y, done), is_float ? TN_F64 : TN_U64, &block, length);
     }
     return TN_OK;
 }

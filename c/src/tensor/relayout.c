@@ -81,7 +81,9 @@ static int64_t widen_elements(tn_iteration *iteration, int64_t size) {
 static int find_transposed_axis(const tn_iteration *iteration, int64_t size) {
     int inner = iteration->rank - 1;
     const int64_t *steps = iteration->steps[inner];
-    if (steps[DESTINATION] != size || steps[SOURCE] == size || steps[SOURCE] == 0) {
+    /* Taking every second element is a vector loop too. */
+    if (steps[DESTINATION] != size || steps[SOURCE] == size || steps[SOURCE] == 0 ||
+        (steps[SOURCE] == 2 * size && iteration->shape[inner] >= SMALLEST_PLANE)) {
         return -1;
     }
     for (int axis = inner - 1; axis >= 0; axis--) {

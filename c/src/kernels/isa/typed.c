@@ -64,13 +64,21 @@
 INTEGERS(i32, int32_t, uint32_t)
 INTEGERS(i64, int64_t, uint64_t)
 
+/* fmodf. While the quotient is small, each step in double is exact. */
+static inline float remainder_of(float a, float b) {
+    double quotient = (double)a / b;
+    if (!(fabs(quotient) < 0x1p26) || isinf(b)) {
+        return fmodf(a, b);
+    }
+    return copysignf((float)(a - (double)(int32_t)quotient * b), a);
+}
+
 COMPARISONS(f32, float)
 UNARY(f32_is_nan, uint8_t, float, isnan(a) != 0)
 UNARY(f32_is_inf, uint8_t, float,
       ((a == INFINITY) & given.detect_positive) | ((a == -INFINITY) & given.detect_negative))
-/* libm's float32 forms of these two take less than half the time of its doubles. */
 BINARY(f32_pow, float, float, powf(a, b))
-BINARY(f32_fmod, float, float, fmodf(a, b))
+BINARY(f32_fmod, float, float, remainder_of(a, b))
 
 static const tn_typed_kernel f32_kernels[TN_FUNCTION_WHERE + 1] = {
     COMPARISON_ENTRIES(f32), [TN_FUNCTION_IS_NAN] = f32_is_nan, [TN_FUNCTION_IS_INF] = f32_is_inf,
