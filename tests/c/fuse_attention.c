@@ -2,6 +2,7 @@
 #include "support/rewrites.h"
 
 #include <math.h>
+#include <string.h>
 
 #define FUSED "FusedAttention"
 #define UNFUSED "... -FusedAttention"
@@ -212,6 +213,36 @@ static void test_stacked_heads(void) {
     check_stacked(ADD_INTS(g, 2, 3, 4, 4), ADD_INTS(g, 1, 6, 4, 4), SHAPE(4), false);
 }
 
+static void count_softmax(void *user, const tn_step_profile *step) {
+    *(size_t *)user += strcmp(step->op_type, "Softmax") == 0;
+}
+
+static void test_probabilities_cost_only_when_requested(void) {
+    begin(14);
+    tn_value *p = OP(g, "Softmax", scores());
+    add_output(g, "y", OP(g, "MatMul", p, v));
+    add_output(g, "p", p);
+    tn_model *model = NULL;
+    CHECK_OK(tn_model_compile(g, NULL, &model));
+    const tn_tensor *x = random_tensor(SHAPE(1, 2, 5, 5));
+    const tn_binding bindings[] = {{"q", &x->desc}, {"keys", &x->desc}, {"v", &x->desc}};
+    tn_tensor *outputs[3] = {NULL};
+    for (size_t count = 1; count <= 2; count++) {
+        size_t steps = 0;
+        tn_run_options options = {sizeof options, .profile = count_softmax, .profile_user = &steps};
+        CHECK_OK(tn_model_run(model, &options, bindings, 3, (const char *[]){"y", "p"}, count,
+                              outputs + count - 1));
+        CHECK(steps == count - 1);
+    }
+    for (size_t i = 0; i < 3; i++) {
+        pool_tensor(outputs[i]);
+    }
+    CHECK_CLOSE(outputs[0], outputs[1], 1e-6);
+    tn_model_release(model);
+    tn_graph_release(g);
+    release_tensors();
+}
+
 int main(void) {
     test_scales();
     test_masks();
@@ -219,5 +250,6 @@ int main(void) {
     test_other_readers();
     test_other_shapes();
     test_stacked_heads();
+    test_probabilities_cost_only_when_requested();
     return 0;
 }

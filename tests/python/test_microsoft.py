@@ -156,6 +156,10 @@ def test_fused_gemm():
     check("FusedGemm", inputs, transB=1, beta=0.5, activation="LeakyRelu", activation_alpha=0.2)
 
 
+def test_layer_normalization_before_its_opset():
+    check("LayerNormalization", [floats(LENGTH, WIDTH), *floats(2, WIDTH)], domain="", opset=11)
+
+
 SEPARATE = list(floats(3, BATCH, LENGTH, WIDTH))
 ZERO = np.zeros(1, np.int32)
 

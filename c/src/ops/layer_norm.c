@@ -242,8 +242,8 @@ static const tn_attribute_spec attributes[] = {
     .infer_types = infer_types, .infer_shapes = infer_shapes, .algorithms = algorithms
 
 const tn_op tn_layer_norm_ops[] = {
+    /* ONNX has it from opset 17, but ONNX Runtime's optimizers write it into files of any. */
     {.name = "LayerNormalization",
-     .first_opset = 17,
      .max_inputs = 3,
      .max_outputs = 3,
      .parse = parse,
