@@ -13,6 +13,8 @@ import ray.data
 from tenon import Error, Model
 from tenon._reference import Reference, failure, load
 
+BATCHES_PER_TASK = 16
+
 
 def to_array(name: str, column: pa.ChunkedArray) -> np.ndarray:
     """Rows become the first axis, and each level of lists another."""
@@ -91,7 +93,9 @@ def predict(
     (reference,) = model.__reduce__()[1]
     options = dict(reference.options)
     options["threads"] = options.get("threads") or 1
-    return dataset.map_batches(
+    # Ray sizes its tasks by bytes, and a few bytes of input may be much work for a model.
+    blocks = dataset.repartition(target_num_rows_per_block=BATCHES_PER_TASK * batch_size)
+    return blocks.map_batches(
         Predictor,
         fn_constructor_args=[replace(reference, options=tuple(options.items()))],
         batch_size=batch_size,
@@ -123,7 +127,7 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         model = Model(arguments.model, threads=arguments.threads, precision=arguments.precision)
-        ray.init(arguments.address)
+        ray.init(arguments.address, ignore_reinit_error=True)
         rows = ray.data.read_parquet(arguments.input)
         rows = predict(rows, model, batch_size=arguments.batch_size, workers=arguments.workers)
         if arguments.drop_inputs:

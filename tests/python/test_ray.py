@@ -17,6 +17,7 @@ import pytest
 import ray
 from ray._private.node import Node
 from ray.cluster_utils import Cluster
+from ray.data.extensions import ArrowTensorArray
 
 import tenon
 import tenon.ray
@@ -56,6 +57,7 @@ def cluster(monkeypatch):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         monkeypatch.setenv("HOME", folder)
         monkeypatch.setenv("RAY_TMPDIR", folder)
+        monkeypatch.setenv("RAY_worker_niceness", "0")
         cluster = Cluster()
         try:
             cluster.add_node(num_cpus=1, include_dashboard=False, no_monitor=True)
@@ -108,7 +110,7 @@ def test_every_row_comes_out_once_on_a_cluster(cluster, model_path, tmp_path, mo
     rows = ray.data.read_parquet(str(source))
     with pytest.raises(tenon.Error, match="no column feeds input 'x'"):
         tenon.ray.predict(ray.data.from_arrow(TABLE.drop_columns("x")), model)
-    results = tenon.ray.predict(rows, model, batch_size=48, workers=2)
+    results = tenon.ray.predict(rows, model, batch_size=12, workers=2)
     results.write_parquet(str(tmp_path / "killed_output"))
     assert (tmp_path / "killed").exists()
     starts = [path.name.split("-")[0] for path in tmp_path.glob("*.started")]
@@ -117,12 +119,12 @@ def test_every_row_comes_out_once_on_a_cluster(cluster, model_path, tmp_path, mo
     assert_every_row_once(pq.read_table(tmp_path / "killed_output"))
 
     output = tmp_path / "output"
-    command = [sys.executable, "-m", "tenon.ray", model_path, source, output, "--drop-inputs"]
-    command += ["--address", cluster.address, "--workers", "1"]
-    subprocess.run(command, check=True, timeout=600)
-    again = subprocess.run(command, capture_output=True, text=True, timeout=600)
-    assert again.returncode == 1
-    assert "already exists" in again.stderr
+    arguments = [model_path, source, output, "--drop-inputs", "--address", cluster.address]
+    arguments = [*map(str, arguments), "--workers", "1"]
+    subprocess.run([sys.executable, "-m", "tenon.ray", *arguments], check=True, timeout=600)
+    monkeypatch.setattr(sys, "argv", ["tenon.ray", *arguments])
+    with pytest.raises(SystemExit, match="already exists"):
+        tenon.ray.main()
     assert pq.read_table(output).column_names == ["row", "tag", "y"]
     assert_every_row_once(pq.read_table(output))
 
@@ -133,7 +135,7 @@ def test_every_row_comes_out_once_on_a_cluster(cluster, model_path, tmp_path, mo
         TABLE["x"],
         TABLE["x"].cast(pa.large_list(pa.list_(pa.float32(), 6))),
         pa.chunked_array([pa.FixedShapeTensorArray.from_numpy_ndarray(X)]),
-        pa.chunked_array([ray.data.extensions.ArrowTensorArray.from_numpy(X)]),
+        pa.chunked_array([ArrowTensorArray.from_numpy(X)]),
     ],
     ids=["lists", "fixed_lists", "arrow_tensors", "ray_tensors"],
 )
