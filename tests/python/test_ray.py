@@ -58,6 +58,7 @@ def cluster(monkeypatch):
         monkeypatch.setenv("HOME", folder)
         monkeypatch.setenv("RAY_TMPDIR", folder)
         monkeypatch.setenv("RAY_worker_niceness", "0")
+        monkeypatch.setenv("RAY_DATA_PARQUET_FOOTER_NUM_ACTORS", "1")
         cluster = Cluster()
         try:
             cluster.add_node(num_cpus=1, include_dashboard=False, no_monitor=True)
