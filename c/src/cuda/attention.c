@@ -17,7 +17,7 @@ static bool usable(const tn_call *call) {
     const tn_tensor_desc *v = &call->inputs[2];
     const tn_tensor_desc *mask = tn_cuda_input(call, TN_ATTENTION_MASK);
     return q->rank == 4 && !tn_call_has_input(call, TN_ATTENTION_MASK_SHAPES) &&
-           q->dtype == TN_F32 && (!mask || mask->dtype == TN_F32) && is_head_size(q->shape[3]) &&
+           tn_cuda_widens_to_f32(q->dtype) && (!mask || mask->dtype == q->dtype) && is_head_size(q->shape[3]) &&
            is_head_size(v->shape[3]) && v->shape[2] > 0 && v->shape[2] <= MOST_POSITIONS &&
            tn_desc_extent(&call->outputs[0], 0, 3) <= MOST_POSITIONS;
 }
@@ -120,6 +120,7 @@ static tn_status run(const tn_call *call) {
                          .shared_bytes = block.stages * stage_bytes};
     tn_cuda_source source;
     tn_cuda_source_begin(&source);
+    tn_cuda_define_text(&source, "TYPE", tn_dtype_name(y->dtype));
     tn_cuda_define(&source, "KEY_SIZE", (int)inputs[0].shape[3]);
     tn_cuda_define(&source, "VALUE_SIZE", (int)y->shape[3]);
     tn_cuda_define(&source, "KEY_ROW", key_row);
@@ -128,7 +129,7 @@ static tn_status run(const tn_call *call) {
     tn_cuda_define(&source, "KEY_WARPS", block.key_warps);
     tn_cuda_define(&source, "CHUNK", chunk);
     tn_cuda_define(&source, "STAGES", block.stages);
-    tn_cuda_define(&source, "EXACT", call->precision == TN_PRECISION_EXACT);
+    tn_cuda_define(&source, "EXACT", y->dtype == TN_F32 && call->precision == TN_PRECISION_EXACT);
     tn_cuda_define(&source, "MASKED", masked);
     tn_cuda_define(&source, "MASK_STRIDE", (int)arguments.mask.strides[3]);
     tn_cuda_define(&source, "LANES", has_lanes ? 4 : 1);

@@ -1,4 +1,5 @@
-/* Products and convolutions with constant float32 weights, on the tensor cores of sm_90. */
+/* Products and convolutions with constant weights of f32, f16 or bf16, on the tensor cores of
+ * sm_90. */
 #ifndef TN_CUDA_GEMM_H
 #define TN_CUDA_GEMM_H
 
@@ -17,10 +18,17 @@ typedef struct tn_cuda_tiling {
 typedef struct tn_cuda_gemm {
     tn_cuda_gemm_arguments arguments;
     tn_cuda_depth_order order;
-    bool exact;
+    tn_dtype dtype;
+    bool exact; /* only for f32 */
     bool has_residual;
     tn_cuda_tiling tiling;
 } tn_cuda_gemm;
+
+/* The stages that the depth takes. */
+static inline int tn_cuda_gemm_depth_tiles(const tn_cuda_gemm *gemm) {
+    return (int)tn_ceil_div(gemm->arguments.depth * (int64_t)tn_dtype_size(gemm->dtype),
+                            TN_CUDA_GEMM_WORDS * (int64_t)sizeof(uint32_t));
+}
 
 /* Where the weight for a column and a position along the depth is in the constant. */
 typedef struct tn_cuda_weight_layout {

@@ -1,8 +1,8 @@
 /* Weights as kernels/gemm.cu copies them to shared memory, byte for byte.
  *
  * The order is [tile of the depth][group of 8 columns][plane][column][32 words]. The first plane
- * has the weights rounded to TF32. `exact` adds one with the corrections of
- * kernels/tensor_core.cuh. */
+ * has the weights rounded to TF32, or pairs of 16-bit ones. `exact` adds one with the corrections
+ * of kernels/tensor_core.cuh. */
 #include "base/half.h"
 #include "cuda/gemm.h"
 #include "graph/constant.h"
@@ -10,8 +10,8 @@
 #include <math.h>
 
 enum {
-    DEPTH = TN_CUDA_GEMM_DEPTH,
-    PLANE = 8 * DEPTH
+    WORDS = TN_CUDA_GEMM_WORDS,
+    PLANE = 8 * WORDS
 };
 
 typedef struct packing_job {
@@ -56,25 +56,35 @@ static void pack_tile(void *argument, size_t tile, size_t thread) {
     const tn_cuda_gemm *gemm = job->gemm;
     const int64_t *sizes = job->layout->sizes;
     const int64_t *strides = job->layout->strides;
-    const float *weights = job->call->constants[1]->desc.data;
-    int64_t offsets[DEPTH];
-    for (int word = 0; word < DEPTH; word++) {
-        int64_t k = (int64_t)tile * DEPTH + depth_at(word);
-        offsets[word] = k >= gemm->arguments.depth
-                            ? -1
-                            : k % sizes[0] * strides[0] + k / sizes[0] % sizes[1] * strides[1] +
-                                  k / sizes[0] / sizes[1] * strides[2];
+    const void *weights = job->call->constants[1]->desc.data;
+    int per_word = gemm->dtype == TN_F32 ? 1 : 2;
+    int64_t offsets[WORDS][2];
+    for (int i = 0; i < WORDS * per_word; i++) {
+        int64_t k = ((int64_t)tile * WORDS + depth_at(i / per_word)) * per_word + i % per_word;
+        offsets[i / per_word][i % per_word] = k >= gemm->arguments.depth
+                                                  ? -1
+                                                  : k % sizes[0] * strides[0] +
+                                                        k / sizes[0] % sizes[1] * strides[1] +
+                                                        k / sizes[0] / sizes[1] * strides[2];
     }
     int64_t columns = packed_columns(gemm);
     for (int64_t place = 0; place < columns; place++) {
         int64_t column = column_at(place);
+        int64_t start = column * job->layout->column_stride;
         int64_t group = ((int64_t)tile * columns + place) / 8;
-        uint32_t *row = job->words + group * PLANE * (gemm->exact ? 2 : 1) + place % 8 * DEPTH;
-        for (int word = 0; word < DEPTH; word++) {
-            bool inside = column < gemm->arguments.columns && offsets[word] >= 0;
-            float weight =
-                inside ? weights[column * job->layout->column_stride + offsets[word]] : 0;
-            store_weight(&row[word ^ (place % 8 * 4)], weight, gemm->exact); /* the swizzle */
+        uint32_t *row = job->words + group * PLANE * (gemm->exact ? 2 : 1) + place % 8 * WORDS;
+        for (int word = 0; word < WORDS; word++) {
+            const int64_t *at = offsets[word];
+            bool inside = column < gemm->arguments.columns && at[0] >= 0;
+            uint32_t *swizzled = &row[word ^ (place % 8 * 4)];
+            if (per_word == 1) {
+                const float *floats = weights;
+                store_weight(swizzled, inside ? floats[start + at[0]] : 0, gemm->exact);
+            } else {
+                const uint16_t *halves = weights;
+                uint32_t second = inside && at[1] >= 0 ? halves[start + at[1]] : 0;
+                *swizzled = second << 16 | (inside ? halves[start + at[0]] : 0);
+            }
         }
     }
 }
@@ -82,14 +92,13 @@ static void pack_tile(void *argument, size_t tile, size_t thread) {
 static void fill(void *destination, const void *argument) {
     packing_job job = *(const packing_job *)argument;
     job.words = destination;
-    tn_parallel_for(job.call->threads, (size_t)tn_ceil_div(job.gemm->arguments.depth, DEPTH),
-                    pack_tile, &job);
+    tn_parallel_for(job.call->threads, (size_t)tn_cuda_gemm_depth_tiles(job.gemm), pack_tile, &job);
 }
 
 tn_status tn_cuda_gemm_pack(const tn_call *call, tn_cuda_gemm *gemm,
                             const tn_cuda_weight_layout *layout) {
     int64_t words =
-        tn_round_up(gemm->arguments.depth, DEPTH) * packed_columns(gemm) * (gemm->exact ? 2 : 1);
+        packed_columns(gemm) * tn_cuda_gemm_depth_tiles(gemm) * WORDS * (gemm->exact ? 2 : 1);
     tn_packing packing = {.format = "cuda gemm",
                           .device = call->outputs[0].device,
                           .key = {gemm->exact, layout->column_stride, layout->sizes[0],

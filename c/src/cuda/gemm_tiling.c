@@ -4,7 +4,7 @@
 #include <math.h>
 
 enum {
-    ROW_BYTES = TN_CUDA_GEMM_DEPTH * sizeof(float),
+    ROW_BYTES = TN_CUDA_GEMM_WORDS * sizeof(uint32_t),
     UNIT_BYTES = 512, /* one quad of each thread of a warp */
     BARRIER_BYTES = 8,
     RESERVED_BYTES = 1024 /* of shared memory, for each block */
@@ -16,15 +16,12 @@ const tn_cuda_tiling tn_cuda_tiles[] = {
 };
 const size_t tn_cuda_tile_count = sizeof tn_cuda_tiles / sizeof *tn_cuda_tiles;
 
-static int depth_tiles(const tn_cuda_gemm *gemm) {
-    return (int)tn_ceil_div(gemm->arguments.depth, TN_CUDA_GEMM_DEPTH);
-}
-
 tn_cuda_grid tn_cuda_gemm_grid(tn_cuda_gemm *gemm) {
     tn_cuda_gemm_arguments *arguments = &gemm->arguments;
     const tn_cuda_tiling *tiling = &gemm->tiling;
     int rows = tiling->warpgroups * TN_CUDA_GEMM_ROWS;
-    int stages = (int)tn_min(tiling->stages, tn_ceil_div(depth_tiles(gemm), tiling->splits));
+    int stages =
+        (int)tn_min(tiling->stages, tn_ceil_div(tn_cuda_gemm_depth_tiles(gemm), tiling->splits));
     int units = rows * tiling->columns * (int)sizeof(float) / UNIT_BYTES;
     arguments->column_tiles = tn_cuda_divisor_of(tn_ceil_div(arguments->columns, tiling->columns));
     arguments->splits = tn_cuda_divisor_of(tiling->splits);
@@ -53,7 +50,7 @@ int tn_cuda_gemm_resident(const tn_cuda_gemm *gemm) {
 
 bool tn_cuda_gemm_fits(const tn_cuda_device *device, tn_cuda_gemm *gemm) {
     /* `exact` keeps two sets of sums, for which the widest tile leaves no registers. */
-    return gemm->tiling.splits <= depth_tiles(gemm) &&
+    return gemm->tiling.splits <= tn_cuda_gemm_depth_tiles(gemm) &&
            !(gemm->exact && gemm->tiling.columns > 128) &&
            tn_cuda_gemm_grid(gemm).shared_bytes <= device->shared_bytes;
 }
@@ -75,7 +72,7 @@ static double estimate(const tn_cuda_device *device, tn_cuda_gemm *gemm) {
                     (device->shared_bytes + RESERVED_BYTES) / (grid.shared_bytes + RESERVED_BYTES));
     double busiest =
         ceil((double)grid.blocks / usable_multiprocessors(device, tiling->splits, resident));
-    double steps = (double)tn_ceil_div(depth_tiles(gemm), tiling->splits);
+    double steps = (double)tn_ceil_div(tn_cuda_gemm_depth_tiles(gemm), tiling->splits);
     double planes = gemm->exact ? 2 : 1;
     double area = tiling->warpgroups * tiling->columns / 128.0;
     double traffic =

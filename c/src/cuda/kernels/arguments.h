@@ -191,7 +191,7 @@ typedef struct tn_cuda_conv_arguments {
 } tn_cuda_conv_arguments;
 
 enum {
-    TN_CUDA_GEMM_DEPTH = 32,      /* of one stage */
+    TN_CUDA_GEMM_WORDS = 32,      /* of 32 bits, in a row of one stage */
     TN_CUDA_GEMM_SPLITS = 8,      /* the most blocks in a cluster */
     TN_CUDA_GEMM_ROWS = 64,       /* of one warpgroup */
     TN_CUDA_GEMM_COLUMN_STEP = 16 /* packed weights have a multiple of this many columns */
@@ -205,11 +205,11 @@ typedef enum tn_cuda_depth_order {
 } tn_cuda_depth_order;
 
 typedef struct tn_cuda_gemm_arguments {
-    const float *x;
+    const void *x;
     const void *weights;
-    const float *bias;
-    const float *residual;
-    float *y;
+    const void *bias;
+    const void *residual;
+    void *y;
     int rows;
     int columns;
     int depth;
@@ -228,7 +228,7 @@ typedef struct tn_cuda_gemm_arguments {
 
 /* A [batch, head, row, column] tensor. */
 typedef struct tn_cuda_heads {
-    float *data;
+    void *data;
     long long strides[4];
 } tn_cuda_heads;
 

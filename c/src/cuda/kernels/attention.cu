@@ -2,7 +2,8 @@
  * the keys and values of one head through shared memory in chunks. A warp takes 16 queries, and
  * reads its operands in fours: any order will do along an axis if both sides of a product agree.
  *
- * KEY_SIZE, VALUE_SIZE: of one head; multiples of 4.   EXACT.
+ * KEY_SIZE, VALUE_SIZE: of one head; multiples of 4.   TYPE.
+ * EXACT: only for f32, since TF32 holds the other types as they are.
  * MASKED.   MASK_STRIDE: along the keys, 0 or 1.
  * QUERY_WARPS: the warps of a block that have different queries.
  * KEY_WARPS: those that share their queries, and split the keys.
@@ -18,6 +19,11 @@ constexpr int GROUPS = 2; /* of eight keys, in one round */
 constexpr int STAGE = CHUNK * (KEY_ROW + VALUE_ROW);
 
 extern __shared__ __align__(16) f32 shared[];
+
+/* The host gives room for stages of f32, which `merge` needs too. */
+inline TYPE *stage_of(u32 chunk) {
+    return reinterpret_cast<TYPE *>(shared) + chunk % STAGES * STAGE;
+}
 
 using quad = pack<f32, 4>;
 
@@ -41,11 +47,12 @@ inline fragment<RIGHT> right_fragment(f32 first, f32 second) {
     return result;
 }
 
-inline quad read(const f32 *data, bool inside) {
+inline quad read(const TYPE *data, bool inside) {
     if (!inside) {
         return {};
     }
-    return LANES == 4 ? load<f32, 4>(data, 0) : quad{data[0], data[1], data[2], data[3]};
+    return LANES == 4 ? load<TYPE, 4>(data, 0)
+                      : quad{f32(data[0]), f32(data[1]), f32(data[2]), f32(data[3])};
 }
 
 /* A row in which every key is masked has no peak to measure from. */
@@ -73,20 +80,20 @@ template <int SIZE, int PADDED, int ROW> struct chunk_reader {
     static constexpr int DOWN = THREADS / ACROSS;
     const int row = threadIdx.x / ACROSS;
     const int column = threadIdx.x % ACROSS * LANES;
-    const f32 *next;
+    const TYPE *next;
     i64 step;
 
-    chunk_reader(const f32 *rows, i64 stride) : next(rows + row * stride + column), step(stride) {
+    chunk_reader(const TYPE *rows, i64 stride) : next(rows + row * stride + column), step(stride) {
     }
 
-    void copy(f32 *chunk, int count) {
+    void copy(TYPE *chunk, int count) {
         const u32 destination = __cvta_generic_to_shared(chunk + row * ROW + column);
 #pragma unroll
         for (int down = 0; down < CHUNK; down += DOWN) {
 #pragma unroll
             for (int across = 0; across < PADDED; across += ACROSS * LANES) {
                 if (DOWN <= CHUNK || row < CHUNK) {
-                    copy_async<LANES>(destination + 4 * (down * ROW + across), next + across,
+                    copy_async<LANES>(destination + sizeof(TYPE) * (down * ROW + across), next + across,
                                       row + down < count &&
                                           (SIZE == PADDED || column + across < SIZE));
                 }
@@ -101,12 +108,12 @@ struct query_tile {
     const int line = threadIdx.x % 32 / 4; /* a row on the left, a column on the right */
     const int member = threadIdx.x % 4;
     fragment<LEFT> queries[KEY_PARTS][2];
-    const f32 *masks[2];
+    const TYPE *masks[2];
     f32 peaks[2] = {-INFINITY, -INFINITY};
     f32 totals[2] = {};
     quad sums[VALUE_PARTS][4] = {};
 
-    void read_queries(const f32 *const (&rows)[2]) {
+    void read_queries(const TYPE *const (&rows)[2]) {
 #pragma unroll
         for (int part = 0; part < KEY_PARTS; part++) {
             const int k = 16 * part + 4 * member;
@@ -124,21 +131,21 @@ struct query_tile {
 #pragma unroll
         for (int i = 0; i < 4 * GROUPS; i++) {
             const int ahead = i / 4 * 8 + i % 2;
-            const f32 *row = masks[i / 2 % 2] + first * MASK_STRIDE;
+            const TYPE *row = masks[i / 2 % 2] + first * MASK_STRIDE;
             biases[i / 4][i % 4] = ahead >= key_count - first ? -INFINITY
-                                   : MASKED                   ? row[ahead * MASK_STRIDE]
+                                   : MASKED                   ? f32(row[ahead * MASK_STRIDE])
                                                               : 0;
         }
     }
 
-    void attend(const f32 *keys, const f32 *values, const quad (&biases)[GROUPS], f32 scale) {
+    void attend(const TYPE *keys, const TYPE *values, const quad (&biases)[GROUPS], f32 scale) {
         quad scores[GROUPS] = {};
 #pragma unroll
         for (int i = 0; i < KEY_PARTS * GROUPS; i++) {
             const int part = i / GROUPS;
             const int group = i % GROUPS;
             const quad row =
-                load<f32, 4>(keys, (8 * group + line) * KEY_ROW + 16 * part + 4 * member);
+                load<TYPE, 4>(keys, (8 * group + line) * KEY_ROW + 16 * part + 4 * member);
             multiply_add(scores[group], queries[part][0], right_fragment(row[0], row[1]));
             multiply_add(scores[group], queries[part][1], right_fragment(row[2], row[3]));
         }
@@ -174,8 +181,8 @@ struct query_tile {
 #pragma unroll
             for (int group = 0; group < GROUPS; group++) {
                 const int at = (8 * group + 2 * member) * VALUE_ROW + 32 * part + 4 * line;
-                const quad even = load<f32, 4>(values, at);
-                const quad odd = load<f32, 4>(values, at + VALUE_ROW);
+                const quad even = load<TYPE, 4>(values, at);
+                const quad odd = load<TYPE, 4>(values, at + VALUE_ROW);
 #pragma unroll
                 for (int i = 0; i < 4; i++) {
                     multiply_add(rounds[i], weights[group], right_fragment(even[i], odd[i]));
@@ -250,7 +257,7 @@ KERNEL(THREADS, KEY_WARPS == 1 && KEY_SIZE + VALUE_SIZE <= 128 ? 4 - EXACT : 1,
     const int first_query = divide(batch, arguments.blocks.sizes[0]) * QUERY_WARPS * 16;
     const int head = divide(batch, arguments.blocks.sizes[1]);
     const auto head_of = [&](const tn_cuda_heads &tensor) {
-        return tensor.data + batch * tensor.strides[0] + head * tensor.strides[1];
+        return static_cast<TYPE *>(tensor.data) + batch * tensor.strides[0] + head * tensor.strides[1];
     };
     chunk_reader<KEY_SIZE, KEY_PARTS * 16, KEY_ROW> keys(head_of(arguments.keys),
                                                          arguments.keys.strides[3]);
@@ -259,15 +266,15 @@ KERNEL(THREADS, KEY_WARPS == 1 && KEY_SIZE + VALUE_SIZE <= 128 ? 4 - EXACT : 1,
     const auto copy_keys = [&](u32 chunk) {
         const int count = arguments.key_count - chunk * CHUNK;
         if (count > 0) {
-            keys.copy(shared + chunk % STAGES * STAGE, count);
-            values.copy(shared + chunk % STAGES * STAGE + CHUNK * KEY_ROW, count);
+            keys.copy(stage_of(chunk), count);
+            values.copy(stage_of(chunk) + CHUNK * KEY_ROW, count);
         }
         copies_commit();
     };
     const int own_query = threadIdx.x / 32 % QUERY_WARPS * 16;
     const int own_key = threadIdx.x / 32 / QUERY_WARPS * 8 * GROUPS;
     query_tile tile;
-    const f32 *q[2];
+    const TYPE *q[2];
 #pragma unroll
     for (int half = 0; half < 2; half++) {
         const int query =
@@ -294,7 +301,7 @@ KERNEL(THREADS, KEY_WARPS == 1 && KEY_SIZE + VALUE_SIZE <= 128 ? 4 - EXACT : 1,
         copies_wait<STAGES - 2>();
         __syncthreads();
         copy_keys(chunk + STAGES - 1);
-        const f32 *stage = shared + chunk % STAGES * STAGE;
+        const TYPE *stage = stage_of(chunk);
 #pragma unroll
         for (int round = 0; round < CHUNK / ROUND; round++) {
             const int key = own_key + round * ROUND;
@@ -307,7 +314,7 @@ KERNEL(THREADS, KEY_WARPS == 1 && KEY_SIZE + VALUE_SIZE <= 128 ? 4 - EXACT : 1,
 
     const auto finish = [&](int row, int column, const quad &sums, f32 total) {
         if (first_query + row < arguments.query_count && column < VALUE_SIZE) {
-            store<f32>(head_of(arguments.y), (first_query + row) * arguments.y.strides[2] + column,
+            store<TYPE>(head_of(arguments.y), (first_query + row) * arguments.y.strides[2] + column,
                        normalize(sums, total, arguments.nan_to_zero));
         }
     };

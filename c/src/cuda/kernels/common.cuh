@@ -44,6 +44,9 @@ struct bf16 {
     }
 };
 
+template <typename A, typename B> constexpr bool is_same = false;
+template <typename A> constexpr bool is_same<A, A> = true;
+
 /* The type in which arithmetic on a T is done. */
 template <typename T> struct widened {
     using type = T;

@@ -3,8 +3,6 @@
 
 #include "cuda/kernels/common.cuh"
 
-template <typename A, typename B> constexpr bool is_same = false;
-template <typename A> constexpr bool is_same<A, A> = true;
 template <typename T> constexpr bool is_float = is_same<wide<T>, f32> || is_same<T, f64>;
 
 /* The value that a T would hold, as in tensor/convert.h. */

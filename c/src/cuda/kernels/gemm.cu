@@ -3,18 +3,20 @@
  * them and add their sums in a fixed order.
  *
  * Each warp brings its own 16 rows of x through shared memory into registers, where it rounds them.
+ * Two elements of 16 bits take the place of one of 32, and need no rounding.
  * The weights come packed as the tensor cores read them: see cuda/gemm_pack.c.
  *
  * WARPGROUPS, COLUMNS: the tile.   STAGES: the tiles of depth that are in flight.
  * RESIDENT: the blocks for which a multiprocessor has registers.
- * EXACT.   RESIDUAL.   ACTIVATION.   ORDER: a tn_cuda_depth_order.
- * X_LANES, Y_LANES: 4 where elements can move in aligned fours, else 1. */
+ * TYPE.   EXACT: only for f32.   RESIDUAL.   ACTIVATION.   ORDER: a tn_cuda_depth_order.
+ * X_LANES: those of 16 bytes where elements can move so, else 1.   Y_LANES: likewise 4 or 1. */
 #include "cuda/kernels/hopper.cuh"
 
-constexpr int DEPTH = TN_CUDA_GEMM_DEPTH;
+constexpr int WORDS = TN_CUDA_GEMM_WORDS;
+constexpr int DEPTH = WORDS * 4 / sizeof(TYPE); /* of one stage */
 constexpr int ROWS = WARPGROUPS * TN_CUDA_GEMM_ROWS;
 constexpr int WARPS = WARPGROUPS * 4;
-constexpr int ROW_BYTES = DEPTH * 4;
+constexpr int ROW_BYTES = WORDS * 4;
 constexpr int PLANE_BYTES = 8 * ROW_BYTES;
 constexpr int COLUMN_BYTES = (EXACT ? 2 : 1) * ROW_BYTES;
 constexpr int WEIGHT_BYTES = COLUMNS * COLUMN_BYTES;
@@ -24,22 +26,26 @@ constexpr int QUADS = SUMS / 4;
 
 extern __shared__ __align__(1024) char shared[];
 
+inline const TYPE *typed(const void *data) {
+    return static_cast<const TYPE *>(data);
+}
+
 /* Keeps the compiler from working a value out again in every round of a loop. */
 inline u32 keep(u32 value) {
     asm volatile("" : "+r"(value));
     return value;
 }
 
-/* Where an element of a warp's rows is in a stage. The swizzle avoids bank conflicts. */
-inline u32 staged_offset(u32 row, u32 k) {
+/* Where a byte of a warp's rows is in a stage. The swizzle avoids bank conflicts. */
+inline u32 staged_offset(u32 row, u32 byte) {
     const u32 swizzle = (row & 1) << 2 | (row & 2);
-    return WEIGHT_BYTES + (threadIdx.x / 32 * 16 + row) * ROW_BYTES + (k ^ swizzle << 2) * 4;
+    return WEIGHT_BYTES + (threadIdx.x / 32 * 16 + row) * ROW_BYTES + (byte ^ swizzle << 4);
 }
 
 /* The four rows of x from which one thread copies: every fourth of its warp's. */
 struct row_reader {
     const tn_cuda_gemm_arguments &arguments;
-    const f32 *corners[4]; /* of the windows, which may be in the padding */
+    const TYPE *corners[4]; /* of the windows, which may be in the padding */
     int tops[4];
     int lefts[4];
     int rows_left; /* from the first of them on */
@@ -50,7 +56,7 @@ struct row_reader {
         const int *strides = arguments.x_strides;
         const int row = threadIdx.x % 32 / 8;
         rows_left = arguments.rows - first_row - row;
-        destination = keep(staged_offset(row, threadIdx.x % 8 * X_LANES));
+        destination = keep(staged_offset(row, threadIdx.x % 8 * X_LANES * sizeof(TYPE)));
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             int index = first_row + row + 4 * i;
@@ -58,7 +64,7 @@ struct row_reader {
             tops[i] = divide(index, arguments.output_height) * window.strides[1];
             lefts[i] -= window.pads_begin[2];
             tops[i] -= window.pads_begin[1];
-            corners[i] = arguments.x + (i64(index) * strides[0] + i64(tops[i]) * strides[2] +
+            corners[i] = typed(arguments.x) + (i64(index) * strides[0] + i64(tops[i]) * strides[2] +
                                         i64(lefts[i]) * strides[3]);
             asm volatile("" : "+l"(corners[i]));
         }
@@ -68,7 +74,7 @@ struct row_reader {
         const tn_cuda_window &window = arguments.window;
         const int *strides = arguments.x_strides;
 #pragma unroll
-        for (int part = 0; part < 4 / X_LANES; part++) {
+        for (int part = 0; part < DEPTH / 8 / X_LANES; part++) {
             int outer = tile * DEPTH + threadIdx.x % 8 * X_LANES + 8 * part;
             const bool within_depth = outer < arguments.depth;
             u32 channel = outer;
@@ -82,7 +88,7 @@ struct row_reader {
                 down = u32(innermost ? outer : middle) * window.dilations[1];
                 across = u32(innermost ? middle : inner) * window.dilations[2];
             }
-            const i64 step = i64(int(channel)) * (X_LANES == 4 ? 1 : strides[1]) +
+            const i64 step = i64(int(channel)) * (X_LANES > 1 ? 1 : strides[1]) +
                              i64(int(down)) * strides[2] + i64(int(across)) * strides[3];
 #pragma unroll
             for (int i = 0; i < 4; i++) {
@@ -91,7 +97,7 @@ struct row_reader {
                     inside &= tops[i] + down < u32(window.input[1]);
                     inside &= lefts[i] + across < u32(window.input[2]);
                 }
-                copy_async<X_LANES>(stage + (destination ^ 32 * part) + 4 * i * ROW_BYTES,
+                copy_async<X_LANES>(stage + (destination ^ u32(8 * sizeof(TYPE)) * part) + 4 * i * ROW_BYTES,
                                     corners[i] + step, inside);
             }
         }
@@ -99,7 +105,7 @@ struct row_reader {
 };
 
 struct left_tile {
-    fragment<LEFT> steps[DEPTH / 8];
+    fragment<LEFT> steps[WORDS / 8];
 
     /* `offset` is that of this thread's first element. */
     void read(u32 offset) {
@@ -108,13 +114,14 @@ struct left_tile {
         for (int half = 0; half < 2; half++) {
             const char *upper = shared + (offset ^ 64 * half);
             values[half][0] = load<f32, 4>(upper, 0);
-            values[half][1] = load<f32, 4>(upper, 8 * DEPTH);
-            steps[2 * half].set_rows(values[half][0], values[half][1], 0);
-            steps[2 * half + 1].set_rows(values[half][0], values[half][1], 2);
+            values[half][1] = load<f32, 4>(upper, 8 * WORDS);
+            constexpr bool PAIRS = sizeof(TYPE) == 2;
+            steps[2 * half].set_rows<PAIRS>(values[half][0], values[half][1], 0);
+            steps[2 * half + 1].set_rows<PAIRS>(values[half][0], values[half][1], 2);
         }
         if (EXACT && __builtin_expect(may_be_infinite(), false)) {
 #pragma unroll
-            for (int i = 0; i < DEPTH / 2; i++) {
+            for (int i = 0; i < WORDS / 2; i++) {
                 const f32 value = values[i / 8][i % 2][i / 2 % 4];
                 if (!(fabsf(value) < 3e38f)) {
                     steps[i / 4].rounded[i % 4] = __float_as_uint(value);
@@ -128,22 +135,22 @@ struct left_tile {
     bool may_be_infinite() const {
         u32 sum = 0;
 #pragma unroll
-        for (int i = 0; i < DEPTH / 2; i += 2) {
+        for (int i = 0; i < WORDS / 2; i += 2) {
             const u32 *pairs = steps[i / 4].correction + i % 4;
             asm("fma.rn.bf16x2 %0, %1, %2, %0;" : "+r"(sum) : "r"(pairs[0]), "r"(pairs[1]));
         }
         return (sum & 0x7f800000) == 0x7f800000;
     }
 
-    template <bool CORRECTION> void multiply(f32 (&sums)[SUMS], u32 stage) const {
+    template <typename T, bool CORRECTION> void multiply(f32 (&sums)[SUMS], u32 stage) const {
         constexpr int N = COLUMNS < 128 ? COLUMNS : 128;
         const u64 weights = matrix_descriptor(stage + CORRECTION * PLANE_BYTES, 8 * COLUMN_BYTES);
         products_begin();
 #pragma unroll
-        for (int step = 0; step < DEPTH / 8; step++) {
+        for (int step = 0; step < WORDS / 8; step++) {
 #pragma unroll
             for (int column = 0; column < COLUMNS; column += N) {
-                warpgroup_multiply<N, CORRECTION>(
+                warpgroup_multiply<N, T>(
                     sums + column / 2, CORRECTION ? steps[step].correction : steps[step].rounded,
                     weights + (column * COLUMN_BYTES + step * 32) / 16, !CORRECTION || step > 0);
             }
@@ -170,13 +177,13 @@ struct row_place {
         count = row < arguments.rows ? arguments.columns - column : 0;
     }
 
-    pack<f32, 4> read(const f32 *data, int step) const {
+    pack<f32, 4> read(const TYPE *data, int step) const {
         pack<f32, 4> values = {};
 #pragma unroll
         for (int lane = 0; lane < 4; lane += Y_LANES) {
             if (16 * step + lane < count) {
                 reinterpret_cast<pack<f32, Y_LANES> &>(values[lane]) =
-                    load<f32, Y_LANES>(data, 16 * step + lane);
+                    load<TYPE, Y_LANES>(data, 16 * step + lane);
             }
         }
         return values;
@@ -187,7 +194,7 @@ struct row_place {
 #pragma unroll
         for (int lane = 0; lane < 4; lane += Y_LANES) {
             if (16 * step + lane < count) {
-                store<f32>(arguments.y + offset, 16 * step + lane,
+                store<TYPE>(static_cast<TYPE *>(arguments.y) + offset, 16 * step + lane,
                            reinterpret_cast<pack<f32, Y_LANES> &>(values[lane]));
             }
         }
@@ -205,10 +212,10 @@ struct addends {
         for (int i = 0; i < COUNT; i++) {
             const row_place &place = places[i % 2];
             if (i % 2 == 0 && arguments.bias) {
-                biases[i / 2] = place.read(arguments.bias + place.column, (first + i) / 2);
+                biases[i / 2] = place.read(typed(arguments.bias) + place.column, (first + i) / 2);
             }
             if (RESIDUAL) {
-                residuals[i] = place.read(arguments.residual + place.offset, (first + i) / 2);
+                residuals[i] = place.read(typed(arguments.residual) + place.offset, (first + i) / 2);
             }
         }
     }
@@ -231,10 +238,10 @@ inline void prefetch_addends(const tn_cuda_gemm_arguments &arguments,
         const row_place &place = places[i % 2];
         const int ahead = i / 2 * 128 + threadIdx.x % 4 * 28;
         if (RESIDUAL && ahead < place.count) {
-            prefetch(arguments.residual + place.offset + ahead);
+            prefetch(typed(arguments.residual) + place.offset + ahead);
         }
         if (i % 2 == 0 && threadIdx.x < 4 && arguments.bias && ahead < place.count) {
-            prefetch(arguments.bias + place.column + ahead);
+            prefetch(typed(arguments.bias) + place.column + ahead);
         }
     }
 }
@@ -324,7 +331,7 @@ KERNEL(WARPS * 32, RESIDENT, tn_cuda_gemm_arguments) {
         copies_commit();
     };
     const row_place places[2] = {{arguments, corner, warp, 0}, {arguments, corner, warp, 1}};
-    const u32 staged = keep(staged_offset(threadIdx.x % 32 / 4, threadIdx.x % 4 * 4));
+    const u32 staged = keep(staged_offset(threadIdx.x % 32 / 4, threadIdx.x % 4 * 16));
     __syncthreads();
     if (arguments.splits.value > 1) {
         cluster_arrive();
@@ -352,9 +359,9 @@ KERNEL(WARPS * 32, RESIDENT, tn_cuda_gemm_arguments) {
         __syncwarp();
         pin(sums);
         if (EXACT) {
-            current.multiply<true>(sums, stages + stage * STAGE_BYTES);
+            current.multiply<bf16, true>(sums, stages + stage * STAGE_BYTES);
         }
-        current.multiply<false>(sums, stages + stage * STAGE_BYTES);
+        current.multiply<TYPE, false>(sums, stages + stage * STAGE_BYTES);
         products_commit();
 
         copy_rows(tile + STAGES);

@@ -101,14 +101,17 @@ inline u64 matrix_descriptor(u32 address, u32 group_bytes) {
                  : __VA_ARGS__                                                                     \
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(add)))
 #define WGMMA_OF_TYPE(columns, operands, flag, ...)                                                \
-    if (BFLOAT16) {                                                                                \
-        WGMMA("m64n" columns "k16.f32.bf16.bf16", operands, flag, ", 0", __VA_ARGS__);             \
+    if (is_same<T, bf16>) { \
+        WGMMA("m64n" columns "k16.f32.bf16.bf16", operands, flag, ", 0", __VA_ARGS__); \
+    } else if (is_same<T, f16>) { \
+        WGMMA("m64n" columns "k16.f32.f16.f16", operands, flag, ", 0", __VA_ARGS__); \
     } else {                                                                                       \
         WGMMA("m64n" columns "k8.f32.tf32.tf32", operands, flag, "", __VA_ARGS__);                 \
     }
 
-/* Starts sums = a . b, or adds that, for 64 rows and N columns across a warpgroup. */
-template <int N, bool BFLOAT16>
+/* Starts sums = a . b, or adds that, for 64 rows and N columns across a warpgroup. A T of
+ * f32 stands for TF32. */
+template <int N, typename T>
 inline void warpgroup_multiply(f32 *sums, const u32 (&a)[4], u64 b, bool add) {
     if constexpr (N == 32) {
         WGMMA_OF_TYPE("32", "{" NAMES_16 "}, {%16, %17, %18, %19}, %20", "%21", SUMS_16(0))

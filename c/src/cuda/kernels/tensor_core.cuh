@@ -1,4 +1,4 @@
-/* Bringing float32 operands to tensor cores.
+/* Bringing operands to tensor cores.
  *
  * `fast` multiplies operands that are rounded to TF32. `exact` also multiplies what that rounding
  * lost: a * b = rounded(a) * rounded(b) + lost(a) * b + a * lost(b). The last two terms are 2^-11
@@ -8,16 +8,19 @@
 
 #include "cuda/kernels/common.cuh"
 
-/* Writes zeros, and reads nothing, unless `inside`. */
-template <int FLOATS> inline void copy_async(u32 destination, const f32 *source, bool inside) {
-    if (FLOATS == 4) {
+/* Writes zeros, and reads nothing, unless `inside`. There is no such instruction for two bytes. */
+template <int COUNT, typename T> inline void copy_async(u32 destination, const T *source, bool inside) {
+    constexpr int BYTES = COUNT * sizeof(T);
+    if constexpr (BYTES == 16) {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination),
                      "l"(source), "r"(inside ? 16 : 0)
                      : "memory");
-    } else {
-        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(destination), "l"(source),
-                     "r"(inside ? 4 : 0)
+    } else if constexpr (BYTES > 2) {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(destination), "l"(source),
+                     "n"(BYTES), "r"(inside ? BYTES : 0)
                      : "memory");
+    } else {
+        *static_cast<u16 *>(__cvta_shared_to_generic(destination)) = inside ? source->bits : 0;
     }
 }
 
@@ -63,11 +66,18 @@ template <side SIDE> struct fragment {
         }
     }
 
-    /* Two neighbours along the depth, in an upper and a lower row. */
+    /* Two neighbours along the depth, in an upper and a lower row. With PAIRS, each is the bits of
+     * two 16-bit elements. */
+    template <bool PAIRS = false>
     void set_rows(const pack<f32, 4> &upper, const pack<f32, 4> &lower, int first) {
-        set(0, upper[first]);
-        set(1, lower[first]);
-        set(2, upper[first + 1]);
-        set(3, lower[first + 1]);
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const f32 value = i % 2 ? lower[first + i / 2] : upper[first + i / 2];
+            if (PAIRS) {
+                rounded[i] = __float_as_uint(value);
+            } else {
+                set(i, value);
+            }
+        }
     }
 };
