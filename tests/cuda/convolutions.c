@@ -48,8 +48,7 @@ static void check(convolution conv, variant how) {
     tn_value *bias = add_constant(graph, uniform_tensor(how.dtype, SHAPE(conv.w.sizes[0]), -1, 1));
     tn_value *y = add_node(graph, node, VALUES(values[0], add_constant(graph, w), bias));
     add_output(graph, "y", OP(graph, "Relu", OP(graph, "Add", y, values[1])));
-    CHECK_GPU(graph, inputs, .tolerance = tolerance, .precision = how.precision,
-              .steps = how.dtype == TN_F32 ? 1 : 2);
+    CHECK_GPU(graph, inputs, .tolerance = tolerance, .precision = how.precision, .steps = 1);
     release_tensors();
 }
 
@@ -87,7 +86,11 @@ static void test_library_exact(void) {
 }
 
 static void test_library_half(void) {
-    check_dense((variant){TN_F16, TN_PRECISION_EXACT, "cuDNN", false});
+    check_dense((variant){TN_F16, TN_PRECISION_EXACT, "cuDNN", true});
+}
+
+static void test_real_half(void) {
+    check_dense((variant){TN_F16, TN_PRECISION_EXACT, algorithm_for_weights(), false});
 }
 
 static void test_groups_and_volumes(void) {
@@ -133,6 +136,6 @@ static void test_depthwise(void) {
 int main(int argc, char **argv) {
     return run_cases(argc, argv,
                      ITEMS(test_case, CASE(exact), CASE(fast), CASE(library_exact),
-                           CASE(library_half), CASE(groups_and_volumes), CASE(unaligned),
-                           CASE(depthwise)));
+                           CASE(library_half), CASE(real_half), CASE(groups_and_volumes),
+                           CASE(unaligned), CASE(depthwise)));
 }

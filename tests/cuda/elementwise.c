@@ -20,6 +20,38 @@ static void test_unary(void) {
     }
 }
 
+/* One chain, so that they take one kernel. Each function's range suits the next. */
+static void test_rare_functions(void) {
+    static const char *const names[] = {
+        "Selu", "Celu", "Softsign", "Atanh", "Asinh", "Atan",  "Tan",    "Softsign",
+        "Asin", "Sinh", "Softsign", "Acos",  "Cosh",  "Acosh", "Shrink", "ThresholdedRelu"};
+    test_tensors inputs = TENSORS(uniform_tensor(TN_F64, SHAPE(300), -3, 3));
+    tn_value *x = NULL;
+    tn_graph *graph = graph_over(inputs, &x);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        x = OP(graph, names[i], x);
+    }
+    add_output(graph, "y", x);
+    CHECK_GPU(graph, inputs, .tolerance = 1e-13, .steps = 1);
+}
+
+static void test_real_bits(void) {
+    static const char *const names[] = {"BitwiseAnd", "BitwiseOr", "BitwiseXor"};
+    static const tn_dtype types[] = {TN_U8, TN_U64};
+    for (size_t i = 0; i < 2; i++) {
+        test_tensors inputs = TENSORS(uniform_tensor(types[i], SHAPE(9, 40), 0, 255),
+                                      uniform_tensor(types[i], SHAPE(40), 0, i ? 70 : 10));
+        for (size_t j = 0; j < sizeof names / sizeof *names; j++) {
+            CHECK_GPU_NODE(NODE(names[j]), inputs, .tolerance = 0);
+        }
+        CHECK_GPU_NODE(NODE("BitwiseNot"), TENSORS(inputs.at[0]), .tolerance = 0);
+        CHECK_GPU_NODE(NODE("BitShift", ATTRIBUTES(STRING("direction", "LEFT"))), inputs,
+                       .tolerance = 0);
+        CHECK_GPU_NODE(NODE("BitShift", ATTRIBUTES(STRING("direction", "RIGHT"))), inputs,
+                       .tolerance = 0);
+    }
+}
+
 static void test_attributes(void) {
     tn_tensor *x = uniform_tensor(TN_F32, SHAPE(3, 40), -4, 4);
     CHECK_GPU_NODE(NODE("Gelu", ATTRIBUTES(STRING("approximate", "tanh"))), TENSORS(x),
@@ -149,6 +181,7 @@ static void test_chain_limits(void) {
 
 int main(int argc, char **argv) {
     return run_cases(argc, argv,
-                     ITEMS(test_case, CASE(unary), CASE(attributes), CASE(binary), CASE(types),
-                           CASE(cast), CASE(strided_operands), CASE(chains), CASE(chain_limits)));
+                     ITEMS(test_case, CASE(unary), CASE(rare_functions), CASE(real_bits),
+                           CASE(attributes), CASE(binary), CASE(types), CASE(cast),
+                           CASE(strided_operands), CASE(chains), CASE(chain_limits)));
 }

@@ -68,8 +68,27 @@ static void test_gather(void) {
                    TENSORS(x, uniform_tensor(TN_I64, SHAPE(4, 3, 1), 0, 7)), .tolerance = 0);
 }
 
+/* Many updates name the same place, and the last of them wins. */
+static void test_scatter(void) {
+    tn_tensor *x = random_tensor(SHAPE(4, 7, 8));
+    CHECK_GPU_NODE(NODE("ScatterElements", ATTRIBUTES(INT("axis", -2))),
+                   TENSORS(x, uniform_tensor(TN_I64, SHAPE(3, 500, 5), -7, 7),
+                           random_tensor(SHAPE(3, 500, 5))),
+                   .tolerance = 0);
+    CHECK_GPU_NODE(NODE("ScatterND"),
+                   TENSORS(x, uniform_tensor(TN_I64, SHAPE(30, 20, 2), -4, 3),
+                           random_tensor(SHAPE(30, 20, 8))),
+                   .tolerance = 0);
+    CHECK_GPU_NODE(NODE("ScatterND"),
+                   TENSORS(x, zero_tensor(TN_I64, SHAPE(0, 3)), zero_tensor(TN_F32, SHAPE(0))),
+                   .tolerance = 0);
+    CHECK_GPU_NODE(NODE("ScatterND", ATTRIBUTES(STRING("reduction", "add"))),
+                   TENSORS(x, zero_tensor(TN_I64, SHAPE(5, 3)), random_tensor(SHAPE(5))),
+                   .tolerance = 0, .host_steps = 1);
+}
+
 int main(int argc, char **argv) {
     return run_cases(argc, argv,
                      ITEMS(test_case, CASE(layouts), CASE(concat_and_pad),
-                           CASE(triangles_and_fills), CASE(gather)));
+                           CASE(triangles_and_fills), CASE(gather), CASE(scatter)));
 }

@@ -30,16 +30,19 @@ static tn_tensor *on_gpu(const tn_tensor *x) {
 }
 
 /* Calls the algorithm itself, since a model would take only the tiling that suits its sizes. */
-static void check_tilings(tn_precision precision, double tolerance) {
+static void check_tilings(tn_dtype dtype, tn_precision precision, double tolerance) {
     tn_cuda_device *device = open_gpu();
-    test_tensors given = TENSORS(random_tensor(SHAPE(150, 1004)), random_tensor(SHAPE(1004, 276)),
-                                 random_tensor(SHAPE(276)), random_tensor(SHAPE(150, 276)));
+    int64_t depth = dtype == TN_F32 ? 1004 : 1000;
+    test_tensors given = TENSORS(uniform_tensor(dtype, SHAPE(150, depth), -1, 1),
+                                 uniform_tensor(dtype, SHAPE(depth, 276), -1, 1),
+                                 uniform_tensor(dtype, SHAPE(276), -1, 1),
+                                 uniform_tensor(dtype, SHAPE(150, 276), -1, 1));
     tn_tensor *expected = run_node(NODE("Gemm"), TENSORS(widened(given.at[0]), widened(given.at[1]),
                                                          widened(given.at[2])))
                               .at[0];
     expected = run_node(NODE("Add"), TENSORS(expected, widened(given.at[3]))).at[0];
-    tn_tensor *poison = uniform_tensor(TN_F32, SHAPE(150, 276), 100, 200);
-    tn_tensor *actual = zero_tensor(TN_F32, SHAPE(150, 276));
+    tn_tensor *poison = uniform_tensor(dtype, SHAPE(150, 276), 100, 200);
+    tn_tensor *actual = zero_tensor(dtype, SHAPE(150, 276));
     tn_tensor *y = on_gpu(poison);
     tn_tensor_desc descs[5] = {[4] = y->desc};
     for (size_t i = 0; i < given.count; i++) {
@@ -80,11 +83,15 @@ static void check_tilings(tn_precision precision, double tolerance) {
 }
 
 static void test_exact_tilings(void) {
-    check_tilings(TN_PRECISION_EXACT, PRODUCT_TOLERANCE);
+    check_tilings(TN_F32, TN_PRECISION_EXACT, PRODUCT_TOLERANCE);
 }
 
 static void test_fast_tilings(void) {
-    check_tilings(TN_PRECISION_FAST, TF32_TOLERANCE);
+    check_tilings(TN_F32, TN_PRECISION_FAST, TF32_TOLERANCE);
+}
+
+static void test_real_half_tilings(void) {
+    check_tilings(TN_F16, TN_PRECISION_EXACT, F16_TOLERANCE / 4);
 }
 
 /* Sums of positive terms show a tensor core's truncation, which does not average out. */
@@ -119,6 +126,19 @@ static void test_weights(void) {
             .precision = i % 2 ? TN_PRECISION_FAST : TN_PRECISION_EXACT,
             .tolerance = i % 2 ? 2 * TF32_TOLERANCE : F32_TOLERANCE,
             .algorithm = algorithm_for_weights());
+    }
+}
+
+static void test_half_weights(void) {
+    static const int64_t sizes[][3] = {{197, 200, 48}, {7, 13, 5}};
+    for (size_t i = 0; i < 2; i++) {
+        tn_dtype dtype = i ? TN_BF16 : TN_F16;
+        CHECK_GPU_NODE(NODE("Gemm", .constants = 6),
+                       TENSORS(uniform_tensor(dtype, SHAPE(sizes[i][0], sizes[i][1]), -1, 1),
+                               uniform_tensor(dtype, SHAPE(sizes[i][1], sizes[i][2]), -1, 1),
+                               uniform_tensor(dtype, SHAPE(sizes[i][2]), -1, 1)),
+                       .tolerance = (i ? 8 : 1) * F16_TOLERANCE,
+                       .algorithm = algorithm_for_weights());
     }
 }
 
@@ -197,6 +217,7 @@ static void test_library_views(void) {
 int main(int argc, char **argv) {
     return run_cases(argc, argv,
                      ITEMS(test_case, CASE(exact_tilings), CASE(fast_tilings), CASE(accuracy),
-                           CASE(special_values), CASE(weights), CASE(epilogues),
-                           CASE(library_shapes), CASE(library_gemm), CASE(library_views)));
+                           CASE(special_values), CASE(weights), CASE(half_weights),
+                           CASE(real_half_tilings), CASE(epilogues), CASE(library_shapes),
+                           CASE(library_gemm), CASE(library_views)));
 }

@@ -35,6 +35,9 @@ static void test_layer_norm(void) {
                    TENSORS(uniform_tensor(TN_F16, SHAPE(4, 6, 10), -1, 1),
                            uniform_tensor(TN_F16, SHAPE(6, 10), -1, 1)),
                    .tolerance = F16_TOLERANCE);
+    CHECK_GPU_NODE(NODE("RMSNormalization"),
+                   TENSORS(uniform_tensor(TN_F32, SHAPE(9, 512), 1, 5), random_tensor(SHAPE(512))),
+                   .tolerance = F32_TOLERANCE);
     /* A scale that varies from row to row is left to the CPU. */
     CHECK_GPU_NODE(NODE("LayerNormalization"),
                    TENSORS(random_tensor(SHAPE(4, 4)), random_tensor(SHAPE(4, 1))),
@@ -48,6 +51,31 @@ static void test_batch_norm(void) {
                            random_tensor(channels), random_tensor(channels),
                            uniform_tensor(TN_F32, channels, 0.5, 2)),
                    .tolerance = F32_TOLERANCE);
+}
+
+/* The mean is far from zero, which a careless variance does not survive. */
+static void check_group_norm(test_node node, tn_dtype dtype, bool channels_last, double tolerance) {
+    test_tensors inputs = TENSORS(uniform_tensor(dtype, SHAPE(2, 24, 150, 24), 7, 9));
+    tn_value *x = NULL;
+    tn_graph *graph = graph_over(inputs, &x);
+    x = channels_last ? transposed(graph, x, SHAPE(0, 3, 1, 2)) : x;
+    tn_value *scale = add_constant(graph, uniform_tensor(dtype, SHAPE(24), -1, 1));
+    tn_value *bias = add_constant(graph, uniform_tensor(dtype, SHAPE(24), -1, 1));
+    add_output(graph, "y", add_node(graph, node, VALUES(x, scale, bias)));
+    CHECK_GPU(graph, inputs, .tolerance = tolerance, .algorithm = "moments");
+}
+
+static void test_group_norm(void) {
+    check_group_norm(NODE("GroupNormalization", ATTRIBUTES(INT("num_groups", 3))), TN_F32, true,
+                     F32_TOLERANCE);
+}
+
+static void test_real_instance_norm(void) {
+    for (int last = 0; last < 2; last++) {
+        check_group_norm(NODE("InstanceNormalization"), TN_F32, last, F32_TOLERANCE);
+        check_group_norm(NODE("GroupNormalization", ATTRIBUTES(INT("num_groups", 2))), TN_F16, last,
+                         F16_TOLERANCE);
+    }
 }
 
 static void test_reduce(void) {
@@ -135,6 +163,7 @@ static void test_pool(void) {
 int main(int argc, char **argv) {
     return run_cases(argc, argv,
                      ITEMS(test_case, CASE(softmax), CASE(layer_norm), CASE(batch_norm),
-                           CASE(reduce), CASE(real_reduce_integers_and_columns), CASE(arg_extreme),
-                           CASE(cumsum), CASE(pool)));
+                           CASE(group_norm), CASE(real_instance_norm), CASE(reduce),
+                           CASE(real_reduce_integers_and_columns), CASE(arg_extreme), CASE(cumsum),
+                           CASE(pool)));
 }

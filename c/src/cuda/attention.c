@@ -12,22 +12,32 @@ static bool is_head_size(int64_t size) {
     return size > 0 && size <= LARGEST_HEAD && size % 4 == 0;
 }
 
-static bool usable(const tn_call *call) {
-    const tn_tensor_desc *q = &call->inputs[0];
-    const tn_tensor_desc *v = &call->inputs[2];
-    const tn_tensor_desc *mask = tn_cuda_input(call, TN_ATTENTION_MASK);
-    return q->rank == 4 && !tn_call_has_input(call, TN_ATTENTION_MASK_SHAPES) &&
-           tn_cuda_widens_to_f32(q->dtype) && (!mask || mask->dtype == q->dtype) && is_head_size(q->shape[3]) &&
-           is_head_size(v->shape[3]) && v->shape[2] > 0 && v->shape[2] <= MOST_POSITIONS &&
-           tn_desc_extent(&call->outputs[0], 0, 3) <= MOST_POSITIONS;
+/* A tensor of up to four axes, with those that it lacks in front. */
+static tn_tensor_desc as_heads(const tn_tensor_desc *desc) {
+    tn_tensor_desc like = {.rank = 4, .shape = {1, 1, 1, 1}};
+    for (int axis = 0; axis < desc->rank; axis++) {
+        like.shape[4 - desc->rank + axis] = desc->shape[axis];
+    }
+    return tn_desc_broadcast(desc, &like);
 }
 
-/* Dense strides, with these axes from the outermost to the innermost. */
+static bool usable(const tn_call *call) {
+    tn_tensor_desc q = as_heads(&call->inputs[0]);
+    tn_tensor_desc v = as_heads(&call->inputs[2]);
+    const tn_tensor_desc *mask = tn_cuda_input(call, TN_ATTENTION_MASK);
+    return tn_computes_in_f32(q.dtype) && (!mask || mask->dtype == q.dtype) &&
+           tn_attention_masked_stack(call).rank <= 4 && is_head_size(q.shape[3]) &&
+           is_head_size(v.shape[3]) && v.shape[2] > 0 && v.shape[2] <= MOST_POSITIONS &&
+           tn_desc_extent(&q, 0, 3) <= MOST_POSITIONS;
+}
+
+/* Dense strides, with these axes of as_heads from the outermost to the innermost. */
 static void set_order(tn_tensor_desc *desc, const int order[4]) {
     int64_t stride = 1;
-    for (int position = 3; position >= 0; position--) {
-        desc->strides[order[position]] = stride;
-        stride *= desc->shape[order[position]];
+    for (int position = 3; position >= 4 - desc->rank; position--) {
+        int axis = order[position] - 4 + desc->rank;
+        desc->strides[axis] = stride;
+        stride *= desc->shape[axis];
     }
 }
 
@@ -37,7 +47,7 @@ static const int head_axes[] = {3, 2, 3};
 static tn_status prepare(tn_call *call) {
     *(float *)call->state = tn_attention_take_scale(call);
     for (int i = 0; i < 3; i++) {
-        if (call->inputs[i].strides[head_axes[i]] != 1) {
+        if (as_heads(&call->inputs[i]).strides[head_axes[i]] != 1) {
             set_order(&call->inputs[i], (int[]){0, 1, 5 - head_axes[i], head_axes[i]});
         }
     }
@@ -79,32 +89,34 @@ static block_shape choose_block(const tn_cuda_device *device, const tn_tensor_de
 
 static tn_status run(const tn_call *call) {
     const tn_cuda_queue *queue = tn_cuda_queue_of(call);
-    const tn_tensor_desc *inputs = call->inputs;
-    const tn_tensor_desc *y = &call->outputs[0];
+    const tn_tensor_desc views[] = {as_heads(&call->inputs[0]), as_heads(&call->inputs[1]),
+                                     as_heads(&call->inputs[2]), as_heads(&call->outputs[0])};
+    const tn_tensor_desc *y = &views[3];
     tn_cuda_attention_arguments arguments = {
-        .q = heads_of(&inputs[0]),
-        .keys = heads_of(&inputs[1]),
-        .v = heads_of(&inputs[2]),
+        .q = heads_of(&views[0]),
+        .keys = heads_of(&views[1]),
+        .v = heads_of(&views[2]),
         .y = heads_of(y),
         .query_count = (int)y->shape[2],
-        .key_count = (int)inputs[2].shape[2],
+        .key_count = (int)views[2].shape[2],
         .scale = *(const float *)call->state,
         .nan_to_zero = ((const tn_attention_params *)call->params)->nan_to_zero};
     bool masked = tn_call_has_input(call, TN_ATTENTION_MASK);
+    tn_tensor_desc stack = tn_attention_masked_stack(call);
+    stack = as_heads(&stack);
+    arguments.mask_heads = tn_cuda_divisor_of(stack.shape[1]);
     if (masked) {
-        tn_tensor_desc scores = *y;
-        scores.shape[3] = arguments.key_count;
-        tn_tensor_desc mask = tn_desc_broadcast(&inputs[TN_ATTENTION_MASK], &scores);
+        tn_tensor_desc mask = tn_desc_broadcast(&call->inputs[TN_ATTENTION_MASK], &stack);
         arguments.mask = heads_of(&mask);
     }
     bool has_lanes = true;
     for (int i = 0; i < 3; i++) {
-        has_lanes &= tn_cuda_has_lanes(&inputs[i], head_axes[i], 4);
+        has_lanes &= tn_cuda_has_lanes(&views[i], head_axes[i], 4);
     }
 
     block_shape block = choose_block(queue->device, y, arguments.key_count);
     /* These lengths keep the reads of a warp in different banks. */
-    int key_row = (int)tn_round_up(inputs[0].shape[3], 32) + 16;
+    int key_row = (int)tn_round_up(views[0].shape[3], 32) + 16;
     int value_row = (int)tn_round_up(y->shape[3], 32) + 4;
     int chunk = KEY_ROUND * (int)tn_max(block.key_warps, 2);
     int stage_bytes = chunk * (key_row + value_row) * (int)sizeof(float);
@@ -121,7 +133,7 @@ static tn_status run(const tn_call *call) {
     tn_cuda_source source;
     tn_cuda_source_begin(&source);
     tn_cuda_define_text(&source, "TYPE", tn_dtype_name(y->dtype));
-    tn_cuda_define(&source, "KEY_SIZE", (int)inputs[0].shape[3]);
+    tn_cuda_define(&source, "KEY_SIZE", (int)views[0].shape[3]);
     tn_cuda_define(&source, "VALUE_SIZE", (int)y->shape[3]);
     tn_cuda_define(&source, "KEY_ROW", key_row);
     tn_cuda_define(&source, "VALUE_ROW", value_row);

@@ -19,16 +19,19 @@
     KERNEL_FILE(X, functions, ".cuh")                                                              \
     KERNEL_FILE(X, gather, ".cu")                                                                  \
     KERNEL_FILE(X, gemm, ".cu")                                                                    \
+    KERNEL_FILE(X, grid_sample, ".cu")                                                             \
     KERNEL_FILE(X, hopper, ".cuh")                                                                 \
     KERNEL_FILE(X, map, ".cu")                                                                     \
     KERNEL_FILE(X, pad, ".cu")                                                                     \
     KERNEL_FILE(X, pool, ".cu")                                                                    \
     KERNEL_FILE(X, pool_backward, ".cu")                                                           \
     KERNEL_FILE(X, reduce, ".cu")                                                                  \
+    KERNEL_FILE(X, resize, ".cu")                                                                  \
     KERNEL_FILE(X, rows, ".cu")                                                                    \
     KERNEL_FILE(X, team, ".cuh")                                                                   \
     KERNEL_FILE(X, tensor_core, ".cuh")                                                            \
     KERNEL_FILE(X, tiles, ".cu")                                                                   \
+    KERNEL_FILE(X, top_k, ".cu")                                                                   \
     KERNEL_FILE(X, transpose, ".cu")                                                               \
     KERNEL_FILE(X, triangle, ".cu")                                                                \
     KERNEL_FILE(X, window, ".cuh")

@@ -23,7 +23,7 @@ static bool is_plain(const tn_call *call) {
     tn_window window = tn_conv_window(call);
     return params->role == TN_CONV_FORWARD && params->sharing == TN_FILTER_SHARED &&
            !params->flip && !tn_conv_has_full_bias(call) &&
-           tn_cuda_widens_to_f32(call->inputs[0].dtype) && tn_desc_count(&call->inputs[1]) > 0 &&
+           tn_computes_in_f32(call->inputs[0].dtype) && tn_desc_count(&call->inputs[1]) > 0 &&
            tn_cuda_window_fits(call, &window);
 }
 

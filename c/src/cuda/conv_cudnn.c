@@ -122,7 +122,7 @@ tn_status tn_cuda_conv_cudnn_run(const tn_call *call) {
     const tn_tensor_desc *bias = tn_conv_has_bias(call) ? &call->inputs[TN_CONV_BIAS] : NULL;
     tn_tensor_desc per_channel;
     if (bias && bias->rank == 1) {
-        per_channel = tn_cuda_per_channel(bias, result->rank);
+        per_channel = tn_cuda_extended(*bias, result->rank - 1);
         bias = &per_channel;
     }
     return tn_cuda_epilogue(tn_cuda_queue_of(call), result, bias,

@@ -46,7 +46,7 @@ static bool is_tiled(const tn_call *call) {
 bool tn_cuda_conv_direct_usable(const tn_call *call) {
     tn_conv_operands all = tn_conv_operands_of(call);
     tn_window window = tn_conv_window(call);
-    return (tn_cuda_widens_to_f32(all.x->dtype) || all.x->dtype == TN_I8) &&
+    return (tn_computes_in_f32(all.x->dtype) || all.x->dtype == TN_I8) &&
            tn_desc_count(all.x) <= LARGEST_COUNT && tn_desc_count(all.w) <= LARGEST_COUNT &&
            tn_desc_count(all.y) <= LARGEST_COUNT && tn_cuda_window_is_narrow(&window);
 }

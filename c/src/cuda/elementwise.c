@@ -61,6 +61,8 @@ static const struct {
     [TN_FUNCTION_LESS_OR_EQUAL] = {"a <= b", false},
     [TN_FUNCTION_GREATER] = {"a > b", false},
     [TN_FUNCTION_GREATER_OR_EQUAL] = {"a >= b", false},
+    [TN_FUNCTION_SHIFT_LEFT] = {"b < 8 * sizeof a ? a << b : 0", false},
+    [TN_FUNCTION_SHIFT_RIGHT] = {"b < 8 * sizeof a ? a >> b : 0", false},
     [TN_FUNCTION_AND] = {"a && b", false},
     [TN_FUNCTION_OR] = {"a || b", false},
     [TN_FUNCTION_XOR] = {"a != b", false},
@@ -97,7 +99,7 @@ bool tn_cuda_has_formula(const tn_node *node) {
     }
     tn_dtype dtype = node->inputs[0]->desc.dtype;
     if (formula.function == TN_FUNCTION_ACTIVATION) {
-        return is_identity(&formula) || tn_cuda_widens_to_f32(dtype);
+        return is_identity(&formula) || tn_computes_in_f32(dtype);
     }
     bool is_written = expressions[formula.function].text || formula.function >= TN_FUNCTION_CLIP;
     return is_written && (!expressions[formula.function].floats_only || tn_dtype_is_float(dtype));

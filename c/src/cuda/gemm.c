@@ -9,7 +9,7 @@ enum {
 bool tn_cuda_gemm_usable(const tn_call *call, int64_t columns) {
     const tn_tensor_desc *x = &call->inputs[0];
     int64_t weights = tn_desc_count(&call->inputs[1]);
-    if (tn_cuda_queue_of(call)->device->architecture != 90 || !tn_cuda_widens_to_f32(x->dtype) ||
+    if (tn_cuda_queue_of(call)->device->architecture != 90 || !tn_computes_in_f32(x->dtype) ||
         !call->constants[1] || weights == 0 || tn_desc_count(x) == 0) {
         return false;
     }

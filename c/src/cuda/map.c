@@ -49,13 +49,11 @@ tn_status tn_cuda_map(const tn_cuda_queue *queue, tn_cuda_source *source,
     return tn_cuda_map_walk(queue, source, &arguments, types, walk.operand_count);
 }
 
-tn_tensor_desc tn_cuda_per_channel(const tn_tensor_desc *vector, int rank) {
-    tn_tensor_desc shaped = *vector;
-    shaped.rank = rank - 1;
-    for (int axis = 1; axis < shaped.rank; axis++) {
-        shaped.shape[axis] = 1;
+tn_tensor_desc tn_cuda_extended(tn_tensor_desc desc, int rank) {
+    while (desc.rank < rank) {
+        desc.shape[desc.rank++] = 1;
     }
-    return shaped;
+    return desc;
 }
 
 void tn_cuda_append_float(tn_cuda_source *source, float value) {

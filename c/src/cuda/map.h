@@ -13,8 +13,8 @@ tn_status tn_cuda_map(const tn_cuda_queue *queue, tn_cuda_source *source,
 tn_status tn_cuda_map_walk(const tn_cuda_queue *queue, tn_cuda_source *source,
                            tn_cuda_map_arguments *arguments, const tn_dtype *types, int count);
 
-/* A vector, shaped so that it broadcasts along axis 1 of a tensor of this rank. */
-tn_tensor_desc tn_cuda_per_channel(const tn_tensor_desc *vector, int rank);
+/* With axes of size one at its end, so that it broadcasts along earlier axes of a tensor. */
+tn_tensor_desc tn_cuda_extended(tn_tensor_desc desc, int rank);
 
 /* Appends a float that keeps all its bits. */
 void tn_cuda_append_float(tn_cuda_source *source, float value);

@@ -12,7 +12,7 @@ static tn_window window_of(const tn_call *call) {
 
 static bool usable(const tn_call *call) {
     tn_window window = window_of(call);
-    return tn_cuda_widens_to_f32(call->inputs[0].dtype) && tn_call_has_output(call, 0) &&
+    return tn_computes_in_f32(call->inputs[0].dtype) && tn_call_has_output(call, 0) &&
            !tn_call_has_output(call, 1) && tn_cuda_window_fits(call, &window);
 }
 
@@ -60,7 +60,7 @@ static tn_call forward_call(const tn_call *call) {
 static bool backward_usable(const tn_call *call) {
     tn_window window = window_of(call);
     tn_call forward = forward_call(call);
-    return tn_cuda_widens_to_f32(call->inputs[0].dtype) && tn_cuda_window_fits(call, &window) &&
+    return tn_computes_in_f32(call->inputs[0].dtype) && tn_cuda_window_fits(call, &window) &&
            tn_cuda_window_fits(&forward, &window);
 }
 

@@ -21,7 +21,7 @@ static const tn_cuda_reduction reductions[] = {
 };
 
 static tn_dtype arithmetic_of(tn_dtype dtype) {
-    return tn_cuda_widens_to_f32(dtype) ? TN_F32 : tn_wide_type(dtype);
+    return tn_computes_in_f32(dtype) ? TN_F32 : tn_wide_type(dtype);
 }
 
 static bool has_elements(const tn_call *call) {

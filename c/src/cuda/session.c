@@ -79,7 +79,7 @@ tn_status tn_cuda_session_leave(void *session) {
     }
     *left->fault = no_fault;
     return TN_FAIL(TN_INVALID_ARGUMENT,
-                   "index %" PRId64 " is out of range for a gathered axis, which has size %" PRId64,
+                   "index %" PRId64 " is out of range for an axis of size %" PRId64,
                    (int64_t)fault.index, (int64_t)fault.size);
 }
 

@@ -3,7 +3,7 @@
 #define TN_CUDA_SESSION_H
 
 #include "cuda/launch.h"
-#include "graph/op.h"
+#include "ops/checks.h"
 
 typedef struct tn_cuda_session {
     tn_cuda_queue queue;
@@ -25,11 +25,6 @@ static inline const tn_tensor_desc *tn_cuda_input(const tn_call *call, size_t in
 static inline tn_status tn_cuda_keep_input_order(tn_call *call) {
     tn_desc_set_dense_like(&call->outputs[0], &call->inputs[0]);
     return TN_OK;
-}
-
-/* The types whose arithmetic kernels do in float32. */
-static inline bool tn_cuda_widens_to_f32(tn_dtype dtype) {
-    return dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16;
 }
 
 /* The hooks of tn_backend. */

@@ -35,7 +35,7 @@ static const tn_tensor_desc *bound_of(const tn_node *node, size_t input) {
 
 bool tn_node_activation(const tn_node *node, tn_activation *activation) {
     tn_formula formula;
-    if (!tn_node_formula(node, &formula) || node->inputs[0]->desc.dtype != TN_F32) {
+    if (!tn_node_formula(node, &formula) || !tn_computes_in_f32(node->inputs[0]->desc.dtype)) {
         return false;
     }
     if (formula.function == TN_FUNCTION_CLIP) {

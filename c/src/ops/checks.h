@@ -24,6 +24,11 @@ static inline bool tn_type_is_among(int64_t number, unsigned types) {
     return number >= 0 && number < 32 && (types & TN_TYPE(number)) != 0;
 }
 
+/* The types whose arithmetic is done in float32. */
+static inline bool tn_computes_in_f32(tn_dtype dtype) {
+    return dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16;
+}
+
 /* An omitted input passes each of the four checks below. */
 tn_status tn_require_type(const tn_call *call, size_t input, unsigned types);
 

@@ -58,6 +58,12 @@ static bool read_stack(const tn_call *call, size_t pair, tn_tensor_desc *stack) 
            size_of(&scores, -2) > 0;
 }
 
+tn_tensor_desc tn_attention_masked_stack(const tn_call *call) {
+    tn_tensor_desc stack;
+    (void)read_stack(call, TN_ATTENTION_MASK_SHAPES, &stack);
+    return stack;
+}
+
 static bool accepts(const tn_call *call) {
     const int rank = ((const tn_attention_params *)call->params)->rank;
     const tn_tensor_desc *q = &call->inputs[0];
@@ -123,7 +129,7 @@ static tn_status prepare(tn_call *call) {
     /* Heads side by side, so that the Transpose and the Reshape that merge them are views. */
     y->strides[y->rank - 3] = size_of(y, -1);
     y->strides[y->rank - 2] = size_of(y, -3) * size_of(y, -1);
-    (void)read_stack(call, TN_ATTENTION_MASK_SHAPES, &state->masked_stack);
+    state->masked_stack = tn_attention_masked_stack(call);
     int64_t length = size_of(&call->inputs[1], -1);
     int64_t threads = (int64_t)call->threads->count;
     state->scale = tn_attention_take_scale(call);

@@ -26,6 +26,9 @@ enum {
 
 extern const tn_op *const tn_fused_attention_op;
 
+/* For a call that it accepts: the shape of the scores when the mask is added. */
+tn_tensor_desc tn_attention_masked_stack(const tn_call *call);
+
 /* For `prepare`: the scale times the factors. It marks the factors as unread. */
 float tn_attention_take_scale(tn_call *call);
 

@@ -1,6 +1,7 @@
 /* GroupNormalization, and InstanceNormalization, in which each channel is a group. */
 #include "kernels/normalize.h"
 #include "ops/checks.h"
+#include "ops/normalization.h"
 #include "ops/packed_weights.h"
 #include "ops/reference.h"
 #include "ops/widened.h"
@@ -21,14 +22,8 @@ enum {
     FEWEST_LAST_CHANNELS = 8
 };
 
-typedef struct group_norm_params {
-    int64_t groups; /* 0 for one per channel */
-    float epsilon;
-    bool scale_per_group; /* as before opset 21 */
-} group_norm_params;
-
 static tn_status parse(const tn_node *node, void *memory) {
-    group_norm_params *params = memory;
+    tn_group_norm_params *params = memory;
     params->epsilon = tn_node_float(node, "epsilon", 1e-5F);
     if (!tn_node_attribute(node, "num_groups")) {
         return TN_OK;
@@ -44,7 +39,7 @@ static tn_status infer_types(tn_call *call) {
 }
 
 static tn_status infer_shapes(tn_call *call) {
-    const group_norm_params *params = call->params;
+    const tn_group_norm_params *params = call->params;
     TN_TRY(tn_require_rank(call, X, 2, TN_MAX_RANK));
     int64_t channels = call->inputs[X].shape[1];
     if (params->groups && channels != TN_UNKNOWN && channels % params->groups != 0) {
@@ -75,7 +70,7 @@ typedef struct grouping {
 } grouping;
 
 static grouping grouping_of(const tn_call *call) {
-    const group_norm_params *params = call->params;
+    const tn_group_norm_params *params = call->params;
     const tn_tensor_desc *x = &call->inputs[X];
     grouping g = {.samples = x->shape[0],
                   .channels = x->shape[1],
@@ -126,7 +121,7 @@ static affine affine_from(const tn_call *call, int64_t channel) {
 /* Groups are counted through the whole batch. */
 static affine set_affine(const tn_call *call, int64_t group, double mean, double squares) {
     const grouping *g = call->state;
-    float epsilon = ((const group_norm_params *)call->params)->epsilon;
+    float epsilon = ((const tn_group_norm_params *)call->params)->epsilon;
     double factor = 1 / sqrt(squares / (double)(g->members * g->pixels) + epsilon);
     affine map = affine_from(call, group * g->members);
     int64_t first = group % g->groups * g->members;
@@ -240,7 +235,7 @@ static tn_status vector_run(const tn_call *call) {
 }
 
 static tn_status naive_run(const tn_call *call) {
-    float epsilon = ((const group_norm_params *)call->params)->epsilon;
+    float epsilon = ((const tn_group_norm_params *)call->params)->epsilon;
     grouping g = grouping_of(call);
     tn_widened wide;
     tn_reference_widen(call, &wide);
@@ -299,7 +294,7 @@ static const tn_attribute_spec group_attributes[] = {
 };
 
 #define GROUP_NORM                                                                                 \
-    .min_inputs = 3, .max_inputs = 3, .params_size = sizeof(group_norm_params), .parse = parse,    \
+    .min_inputs = 3, .max_inputs = 3, .params_size = sizeof(tn_group_norm_params), .parse = parse, \
     .infer_types = infer_types, .infer_shapes = infer_shapes, .algorithms = algorithms
 
 const tn_op tn_group_norm_ops[] = {

@@ -1,4 +1,4 @@
-/* The parameters of the layer normalizations and BatchNormalization. */
+/* The parameters of the layer, group and batch normalizations. */
 #ifndef TN_OPS_NORMALIZATION_H
 #define TN_OPS_NORMALIZATION_H
 
@@ -10,6 +10,12 @@ typedef struct tn_layer_norm_params {
     tn_dtype stash_type; /* of the outputs Mean and InvStdDev; undefined means f32 */
     bool uncentered;     /* RMS normalization: no mean is subtracted, and none is an output */
 } tn_layer_norm_params;
+
+typedef struct tn_group_norm_params {
+    int64_t groups; /* 0 for one per channel */
+    float epsilon;
+    bool scale_per_group; /* as before opset 21 */
+} tn_group_norm_params;
 
 typedef struct tn_batch_norm_params {
     float epsilon;

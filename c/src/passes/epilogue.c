@@ -31,6 +31,16 @@ static tn_value *next_addend(const tn_epilogue *epilogue) {
     return adds ? tn_other_operand(node, epilogue->result) : NULL;
 }
 
+/* A GPU fuses 16-bit types too. Where a device does not, the parts run. */
+static bool is_weight(const tn_value *value, int rank) {
+    return tn_constant_data(value) && tn_computes_in_f32(value->desc.dtype) &&
+           value->desc.rank == rank && tn_desc_count(&value->desc) > 0;
+}
+
+static bool is_bias(const tn_value *value, int64_t length) {
+    return is_weight(value, 1) && value->desc.shape[0] == length;
+}
+
 static void take(tn_epilogue *epilogue, tn_node *node) {
     epilogue->parts[epilogue->part_count++] = node;
     epilogue->result = node->outputs[0];
@@ -41,8 +51,7 @@ tn_epilogue tn_match_epilogue(tn_node *node) {
     take(&epilogue, node);
 
     tn_value *addend = next_addend(&epilogue);
-    if (tn_node_is(node, "MatMul") &&
-        tn_is_constant_vector(addend, node->inputs[1]->desc.shape[1])) {
+    if (tn_node_is(node, "MatMul") && is_bias(addend, node->inputs[1]->desc.shape[1])) {
         epilogue.bias = addend;
         take(&epilogue, tn_sole_consumer(epilogue.result));
         addend = next_addend(&epilogue);
@@ -69,9 +78,8 @@ static bool is_plain_gemm(const tn_node *node) {
     const tn_value *weights = node->inputs[1];
     const tn_value *bias = tn_optional_input(node, 2);
     return !params->transpose_a && params->alpha == 1 && params->beta == 1 &&
-           node->inputs[0]->desc.rank == 2 && tn_constant_floats(weights) &&
-           weights->desc.rank == 2 &&
-           (!bias || tn_is_constant_vector(bias, weights->desc.shape[!params->transpose_b]));
+           node->inputs[0]->desc.rank == 2 && is_weight(weights, 2) &&
+           (!bias || is_bias(bias, weights->desc.shape[!params->transpose_b]));
 }
 
 static tn_status fuse(tn_optimizer *optimizer, tn_node *node) {
@@ -101,8 +109,11 @@ tn_status tn_fuse_epilogues(tn_optimizer *optimizer) {
      * residual. */
     for (size_t i = optimizer->graph->node_count; i-- > 0;) {
         tn_node *node = optimizer->graph->nodes[i];
-        const bool conv = tn_node_is(node, "Conv") && node->inputs[0]->desc.dtype == TN_F32;
-        if (conv || is_plain_gemm(node) || tn_is_weighted_matmul(node)) {
+        const bool conv =
+            tn_node_is(node, "Conv") && tn_computes_in_f32(node->inputs[0]->desc.dtype);
+        const bool matmul =
+            tn_node_is(node, "MatMul") && !node->removed && is_weight(node->inputs[1], 2);
+        if (conv || matmul || is_plain_gemm(node)) {
             TN_TRY(fuse(optimizer, node));
         }
     }

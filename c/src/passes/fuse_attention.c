@@ -257,7 +257,7 @@ tn_status tn_fuse_attention(tn_optimizer *optimizer) {
     for (size_t i = 0; i < count; i++) {
         tn_node *node = graph->nodes[i];
         mark_known_early(node, facts);
-        if (!tn_node_is(node, "MatMul") || node->inputs[0]->desc.dtype != TN_F32) {
+        if (!tn_node_is(node, "MatMul") || !tn_computes_in_f32(node->inputs[0]->desc.dtype)) {
             continue;
         }
         attention found = {.facts = facts, .scale = 1};

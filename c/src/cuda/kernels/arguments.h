@@ -50,14 +50,24 @@ typedef struct __attribute__((aligned(16))) tn_cuda_fault {
     long long index;
 } tn_cuda_fault;
 
+/* Of several updates for one place, the last must win. So a scatter takes three launches. */
+typedef enum tn_cuda_indexing {
+    TN_CUDA_GATHER,
+    TN_CUDA_CLEAR_CLAIMS,
+    TN_CUDA_CLAIM,
+    TN_CUDA_SCATTER
+} tn_cuda_indexing;
+
 typedef struct tn_cuda_gather_arguments {
     tn_cuda_axes axes;
-    tn_cuda_operand operands[3]; /* the output, the data and the indices */
+    tn_cuda_operand operands[3]; /* the output or the updates, the data, and the indices */
     int components;              /* of one index */
     long long component_stride;
     long long sizes[TN_CUDA_AXES]; /* of the data's axis that each component runs along */
     long long strides[TN_CUDA_AXES];
     tn_cuda_fault *fault;
+    tn_cuda_indexing action;
+    unsigned *claims; /* for each element of the data, the last update that names it */
 } tn_cuda_gather_arguments;
 
 /* The axes are the output's. */
@@ -91,6 +101,20 @@ typedef struct tn_cuda_lines_arguments {
     int joins;                   /* how many of those there are to join, or 0 */
 } tn_cuda_lines_arguments;
 
+enum {
+    TN_CUDA_MOST_TOP = 4096
+};
+
+typedef struct tn_cuda_top_arguments {
+    tn_cuda_axes lines;
+    tn_cuda_operand operands[2]; /* the values, and the input */
+    long long *indices;          /* with the strides of the values */
+    long long steps[2];          /* of those two, along a line */
+    int length;
+    int count;
+    int largest;
+} tn_cuda_top_arguments;
+
 typedef struct tn_cuda_rows_arguments {
     const void *x;
     const void *scale;
@@ -100,6 +124,31 @@ typedef struct tn_cuda_rows_arguments {
     int length;
     float epsilon;
 } tn_cuda_rows_arguments;
+
+enum {
+    TN_CUDA_RESIZED_AXES = 3
+};
+
+typedef struct __attribute__((aligned(16))) tn_cuda_tap {
+    long long offset; /* in the input; negative after the last tap of a position */
+    float weight;
+} tn_cuda_tap;
+
+typedef struct tn_cuda_resize_arguments {
+    tn_cuda_axes axes;
+    /* The output, the input along the axes that are kept, and the taps of each of the others. */
+    tn_cuda_operand operands[2 + TN_CUDA_RESIZED_AXES];
+    int most_taps[TN_CUDA_RESIZED_AXES];
+} tn_cuda_resize_arguments;
+
+typedef struct tn_cuda_sample_arguments {
+    tn_cuda_axes axes;
+    tn_cuda_operand operands[3]; /* the output, the input along its first two axes, and the grid */
+    /* Of the input's other axes, in the order of a grid's entries. */
+    long long sizes[TN_CUDA_RESIZED_AXES];
+    long long strides[TN_CUDA_RESIZED_AXES];
+    long long entry_stride;
+} tn_cuda_sample_arguments;
 
 /* Depth, height and width, as in tn_window. */
 typedef struct tn_cuda_window {
@@ -239,6 +288,7 @@ typedef struct tn_cuda_attention_arguments {
     tn_cuda_heads v;
     tn_cuda_heads mask;
     tn_cuda_heads y;
+    tn_cuda_divisor mask_heads; /* the mask may split all the heads into another batch */
     int query_count;
     int key_count;
     float scale;

@@ -255,10 +255,13 @@ KERNEL(THREADS, KEY_WARPS == 1 && KEY_SIZE + VALUE_SIZE <= 128 ? 4 - EXACT : 1,
        tn_cuda_attention_arguments) {
     int batch = blockIdx.x;
     const int first_query = divide(batch, arguments.blocks.sizes[0]) * QUERY_WARPS * 16;
+    int mask_batch = batch;
+    const int mask_head = divide(mask_batch, arguments.mask_heads);
     const int head = divide(batch, arguments.blocks.sizes[1]);
-    const auto head_of = [&](const tn_cuda_heads &tensor) {
-        return static_cast<TYPE *>(tensor.data) + batch * tensor.strides[0] + head * tensor.strides[1];
+    const auto matrix = [](const tn_cuda_heads &tensor, int outer, int inner) {
+        return static_cast<TYPE *>(tensor.data) + outer * tensor.strides[0] + inner * tensor.strides[1];
     };
+    const auto head_of = [&](const tn_cuda_heads &tensor) { return matrix(tensor, batch, head); };
     chunk_reader<KEY_SIZE, KEY_PARTS * 16, KEY_ROW> keys(head_of(arguments.keys),
                                                          arguments.keys.strides[3]);
     chunk_reader<VALUE_SIZE, VALUE_PARTS * 32, VALUE_ROW> values(head_of(arguments.v),
@@ -280,7 +283,7 @@ KERNEL(THREADS, KEY_WARPS == 1 && KEY_SIZE + VALUE_SIZE <= 128 ? 4 - EXACT : 1,
         const int query =
             min(first_query + own_query + tile.line + 8 * half, arguments.query_count - 1);
         q[half] = head_of(arguments.q) + query * arguments.q.strides[2];
-        tile.masks[half] = head_of(arguments.mask) + query * arguments.mask.strides[2];
+        tile.masks[half] = matrix(arguments.mask, mask_batch, mask_head) + query * arguments.mask.strides[2];
     }
     await_inputs(arguments, q, tile.masks, keys.next, values.next);
 #pragma unroll 1

@@ -1,6 +1,6 @@
-/* Softmax, LogSoftmax and LayerNormalization over contiguous rows.
+/* Softmax, LogSoftmax and the layer normalizations over contiguous rows.
  *
- * SOFTMAX, LOGARITHM: which of them.   TYPE.   LANES: the neighbours that move together.
+ * SOFTMAX, LOGARITHM, CENTERED: which of them.   TYPE.   LANES: the neighbours that move together.
  * TEAM: the threads of one row, which are a warp or a block.   THREADS: of a block.
  * HELD: the packs of a row that each thread keeps in registers; 0 reads it anew in each pass. */
 #include "cuda/kernels/common.cuh"
@@ -105,7 +105,7 @@ KERNEL(THREADS, 1024 / THREADS, tn_cuda_rows_arguments) {
 #else
     const row scale(arguments.scale, length);
     const row bias(arguments.bias, length);
-    const f32 mean = fold(x, length, 0, same, add) / length;
+    const f32 mean = CENTERED ? fold(x, length, 0, same, add) / length : 0;
     const auto square = [&](f32 value) { return (value - mean) * (value - mean); };
     const f32 factor = rsqrtf(fold(x, length, 0, square, add) / length + arguments.epsilon);
     write([&](f32 value, int slot, int column, int lane) {
