@@ -6,7 +6,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 sanitize=-fsanitize=address,undefined
-export CFLAGS="$sanitize -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1"
+export CFLAGS="$sanitize -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1 ${CFLAGS:-}"
 export RUSTFLAGS="-C link-arg=$sanitize -C default-linker-libraries=yes"
 
 # Naming the target keeps RUSTFLAGS from the build scripts, and this build apart from the usual one.
