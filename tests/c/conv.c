@@ -179,6 +179,46 @@ static void test_line_winograd(void) {
     }
 }
 
+static void test_dilated_winograd(void) {
+    const conv_case c = {SHAPE(1, 17, 24, 25),
+                         SHAPE(18, 17, 3, 3),
+                         1,
+                         {1, 1},
+                         {2, 3},
+                         {2, 3, 1, 0},
+                         "Relu",
+                         true,
+                         false};
+    CHECK(strcmp(check_case(&c), "winograd 4x4") == 0);
+}
+
+static void test_spread(void) {
+    const conv_case cases[] = {
+        {SHAPE(2, 17, 150), SHAPE(1, 17, 7), 1, {1}, {2}, {6, 3}, "Tanh", false, false},
+        {SHAPE(1, 24, 6, 9),
+         SHAPE(3, 24, 3, 3),
+         1,
+         {1, 1},
+         {1, 1},
+         {1, 0, 2, 1},
+         NULL,
+         false,
+         true},
+        {SHAPE(1, 20, 5, 7),
+         SHAPE(4, 20, 2, 4),
+         1,
+         {1, 1},
+         {2, 1},
+         {0, 3, 1, 0},
+         "Relu",
+         false,
+         false},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        CHECK(strcmp(check_case(&cases[i]), "spread") == 0);
+    }
+}
+
 static void test_known_values(void) {
     for (tn_dtype dtype = TN_F16; dtype <= TN_F64; dtype++) {
         test_tensors inputs = TENSORS(TENSOR(dtype, SHAPE(1, 1, 4), 1, 2, 3, 4),
@@ -240,6 +280,8 @@ int main(void) {
     test_depthwise();
     test_winograd();
     test_line_winograd();
+    test_dilated_winograd();
+    test_spread();
     test_known_values();
     test_full_bias_of_unknown_rank();
     test_fused_error_names_the_convolution();

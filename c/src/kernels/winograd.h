@@ -8,6 +8,17 @@
 
 #define TN_WINOGRAD_MAX_POINTS 36
 
+/* Along one axis. The outputs of a tile lie one dilation apart, so that many tiles interleave. */
+static inline int64_t tn_winograd_tile_count(int64_t outputs, int size, int64_t dilation) {
+    const int64_t rest = outputs % (size * dilation);
+    return (outputs - rest) / size + (rest < dilation ? rest : dilation);
+}
+
+static inline int64_t tn_winograd_tile_start(int64_t tile, int size, int64_t dilation) {
+    const int64_t phase = dilation == 1 ? 0 : tile % dilation;
+    return (tile - phase) * size + phase;
+}
+
 /* One tile between an image and its transformed form. */
 typedef struct tn_winograd_tile {
     int size;

@@ -61,10 +61,13 @@ bool tn_conv_full_bias_usable(const tn_call *call);
 tn_status tn_conv_full_bias_prepare(tn_call *call);
 tn_status tn_conv_full_bias_run(const tn_call *call);
 
+/* A gradient by the forward algorithms, and a forward convolution by spreading. */
 bool tn_conv_data_forward_usable(const tn_call *call);
 bool tn_conv_data_forward_preferred(const tn_call *call);
-tn_status tn_conv_data_forward_prepare(tn_call *call);
-tn_status tn_conv_data_forward_run(const tn_call *call);
+bool tn_conv_spread_usable(const tn_call *call);
+bool tn_conv_spread_preferred(const tn_call *call); /* needs no shape but the filter's */
+tn_status tn_conv_mirror_prepare(tn_call *call);
+tn_status tn_conv_mirror_run(const tn_call *call);
 
 tn_status tn_conv_data_spread_prepare(tn_call *call);
 tn_status tn_conv_data_spread_run(const tn_call *call);

@@ -95,10 +95,9 @@ static line_geometry geometry_of(const tn_call *call) {
                           .dilation = window.dilations[along] * inner,
                           .points = (int)(whole ? taps : TN_LINE_OUTPUTS) + TN_LINE_OUTPUTS - 1,
                           .pieces = whole ? 1 : tn_ceil_div(taps, TN_LINE_OUTPUTS)};
-    const int64_t span = TN_LINE_OUTPUTS * line.dilation;
     line.reach = (line.pieces - 1) * line.dilation;
-    line.pitch = line.lengths[1] / span * line.dilation +
-                 tn_min(line.lengths[1] % span, line.dilation) + line.reach;
+    line.pitch =
+        tn_winograd_tile_count(line.lengths[1], TN_LINE_OUTPUTS, line.dilation) + line.reach;
     const int64_t pixels = call->outputs[0].shape[0] * tn_window_volume(window.output);
     line.tiles = pixels / line.lengths[1] * line.pitch - line.reach;
     return line;
@@ -219,8 +218,8 @@ static void transform(const chunk_side *work, int64_t tiles) {
     for (int64_t index = 0; index < tiles; index++) {
         const int64_t within = (work->first_tile + index) % line->pitch;
         const int64_t line_start = (work->first_tile + index) / line->pitch * length;
-        const int64_t phase = within % line->dilation;
-        int64_t position = (within - phase) * TN_LINE_OUTPUTS + phase - (side ? 0 : line->pad);
+        int64_t position = tn_winograd_tile_start(within, TN_LINE_OUTPUTS, line->dilation) -
+                           (side ? 0 : line->pad);
         for (int i = 0; i < line->points; i++, position += line->dilation) {
             const bool inside = position >= 0 && position < length;
             tile.pixels[i] = inside ? (line_start + position) * tile.channels : -1;

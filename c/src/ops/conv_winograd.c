@@ -1,6 +1,8 @@
 /* 3 x 3 convolution with fewer multiplications. A chunk of tiles is transformed, multiplied by the
  * transformed filters at each point, and transformed back, while it is in the cache.
  *
+ * The pixels of a tile lie one dilation apart.
+ *
  * In three dimensions, each plane of the output is an image, whose input channels are those of all
  * the planes under its window. */
 #include "base/checked.h"
@@ -53,8 +55,7 @@ static bool has_fitting_filter(const tn_call *call) {
     bool fits = w->rank >= 4 && params->group == 1 && w->shape[0] >= MIN_CHANNELS &&
                 w->shape[1] >= MIN_CHANNELS;
     for (int axis = w->rank - 4; fits && axis < w->rank - 2; axis++) {
-        fits = w->shape[2 + axis] == 3 && params->window.strides[axis] == 1 &&
-               params->window.dilations[axis] == 1;
+        fits = w->shape[2 + axis] == 3 && params->window.strides[axis] == 1;
     }
     return fits;
 }
@@ -78,9 +79,17 @@ static int64_t depth_of(const tn_tensor_desc *w) {
     return plane_count(w) * w->shape[1];
 }
 
-static int64_t tile_count(const tn_tensor_desc *y, int size) {
-    return y->shape[0] * plane_count(y) * tn_ceil_div(y->shape[y->rank - 2], size) *
-           tn_ceil_div(y->shape[y->rank - 1], size);
+/* Along the last axis of the output, or the one before. */
+static int64_t tiles_along(const tn_call *call, int from_end, int size) {
+    const tn_tensor_desc *y = &call->outputs[0];
+    const tn_conv_params *params = call->params;
+    return tn_winograd_tile_count(y->shape[y->rank - from_end], size,
+                                  params->window.dilations[y->rank - 2 - from_end]);
+}
+
+static int64_t tile_count(const tn_call *call, int size) {
+    const tn_tensor_desc *y = &call->outputs[0];
+    return y->shape[0] * plane_count(y) * tiles_along(call, 2, size) * tiles_along(call, 1, size);
 }
 
 double tn_conv_cost_per_weight(double rows) {
@@ -95,7 +104,7 @@ double tn_conv_cost_per_weight(double rows) {
 static double cost(const tn_call *call, int size) {
     const double TRANSFORM = 12; /* the time of transforming a value */
     const int64_t *filter = call->inputs[1].shape;
-    double rows = (double)tile_count(&call->outputs[0], size);
+    double rows = (double)tile_count(call, size);
     double per_weight = tn_conv_cost_per_weight(rows);
     if (size > 1) {
         per_weight +=
@@ -224,9 +233,9 @@ static tn_status prepare(tn_call *call, int size) {
     *state = (winograd_state){.size = size,
                               .points = (size + 2) * (size + 2),
                               .window = tn_conv_window(call),
-                              .tile_columns = tn_ceil_div(y->shape[y->rank - 1], size),
-                              .image_tiles = tile_count(y, size) / y->shape[0] / plane_count(y),
-                              .tiles = tile_count(y, size),
+                              .tile_columns = tiles_along(call, 1, size),
+                              .image_tiles = tile_count(call, size) / y->shape[0] / plane_count(y),
+                              .tiles = tile_count(call, size),
                               .zeros = zeros};
     tn_conv_require_layouts(call);
     tn_desc_set_channels_last(&call->inputs[0]);
@@ -269,8 +278,11 @@ static void locate_tile(const chunk *work, int side, int64_t index, int64_t plan
     int span = side == 0 ? state->size + 2 : state->size;
     int64_t image = (work->first_tile + index) / state->image_tiles;
     int64_t within = (work->first_tile + index) % state->image_tiles;
-    int64_t top = within / state->tile_columns * state->size - (side ? 0 : window->pads_begin[1]);
-    int64_t left = within % state->tile_columns * state->size - (side ? 0 : window->pads_begin[2]);
+    const int64_t *steps = window->dilations;
+    int64_t top = tn_winograd_tile_start(within / state->tile_columns, state->size, steps[1]) -
+                  (side ? 0 : window->pads_begin[1]);
+    int64_t left = tn_winograd_tile_start(within % state->tile_columns, state->size, steps[2]) -
+                   (side ? 0 : window->pads_begin[2]);
     int64_t channels = work->call->inputs[1].shape[1 - side];
     bool plane_inside = true;
     if (side == 0 && work->call->inputs[0].rank == 5) {
@@ -284,9 +296,9 @@ static void locate_tile(const chunk *work, int side, int64_t index, int64_t plan
     tile->points = work->buffers[side] + index * state->row_floats[side] + plane_tap * channels;
     tile->point_stride = state->point_stride[side];
     int64_t *pixel = tile->pixels;
-    for (int64_t row = top; row < top + span; row++) {
+    for (int64_t row = top; row < top + span * steps[1]; row += steps[1]) {
         bool row_inside = plane_inside && row >= 0 && row < extent[1];
-        for (int64_t column = left; column < left + span; column++) {
+        for (int64_t column = left; column < left + span * steps[2]; column += steps[2]) {
             *pixel++ = row_inside && column >= 0 && column < extent[2]
                            ? ((image * extent[1] + row) * extent[2] + column) * channels
                            : -1;

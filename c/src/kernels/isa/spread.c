@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+#define NARROW_FLOATS 12
+#define NARROW_BLOCK 128
+
 /* What one window adds to one run of x. */
 typedef struct term {
     const float *source;
@@ -82,10 +85,40 @@ TN_ALWAYS_INLINE void add_windows(tn_spread_kind kind, const tn_spread *job, flo
     }
 }
 
+/* For windows with few numbers in each row of taps: takes one tap of one channel along many
+ * windows at a time, which leaves nothing to work out for each. */
+static void add_narrow_columns(const tn_spread *job, float *x, const cover *row) {
+    const tn_window *window = &job->window;
+    const int64_t channels = job->channels;
+    const int64_t stride = window->strides[2];
+    const int64_t window_floats = tn_window_volume(window->kernel) * channels;
+    const float *source =
+        job->source + row->first_window * window_floats + row->first_tap * channels;
+    for (int64_t block = 0; block < window->output[2]; block += NARROW_BLOCK) {
+        const int64_t block_end = tn_min(block + NARROW_BLOCK, window->output[2]);
+        for (int64_t tap = 0; tap < window->kernel[2]; tap++) {
+            const int64_t shift = tap * window->dilations[2] - window->pads_begin[2];
+            const int64_t begin = tn_max(block, tn_ceil_div(tn_max(-shift, 0), stride));
+            const int64_t end =
+                tn_min(block_end, tn_ceil_div(tn_max(window->input[2] - shift, 0), stride));
+            for (int64_t c = 0; c < channels; c++) {
+                for (int64_t i = begin; i < end; i++) {
+                    x[(i * stride + shift) * channels + c] +=
+                        source[i * window_floats + tap * channels + c];
+                }
+            }
+        }
+    }
+}
+
 static void add_cover(const tn_spread *job, float *x, cover *row) {
     switch (job->kind) {
     case TN_SPREAD_COLUMNS:
-        add_windows(TN_SPREAD_COLUMNS, job, x, row);
+        if (job->groups == 1 && job->channels * job->window.kernel[2] <= NARROW_FLOATS) {
+            add_narrow_columns(job, x, row);
+        } else {
+            add_windows(TN_SPREAD_COLUMNS, job, x, row);
+        }
         break;
     case TN_SPREAD_WEIGHTED:
         add_windows(TN_SPREAD_WEIGHTED, job, x, row);
