@@ -65,7 +65,8 @@ tn_status tn_conv_full_bias_run(const tn_call *call);
 bool tn_conv_data_forward_usable(const tn_call *call);
 bool tn_conv_data_forward_preferred(const tn_call *call);
 bool tn_conv_spread_usable(const tn_call *call);
-bool tn_conv_spread_preferred(const tn_call *call); /* needs no shape but the filter's */
+bool tn_conv_spread_preferred(const tn_call *call);
+bool tn_conv_spread_fits_filter(const tn_call *call); /* needs no shape but the filter's */
 tn_status tn_conv_mirror_prepare(tn_call *call);
 tn_status tn_conv_mirror_run(const tn_call *call);
 

@@ -47,19 +47,22 @@ bool tn_conv_data_forward_preferred(const tn_call *call) {
     return call->outputs[0].shape[1] >= MIN_CHANNELS;
 }
 
+bool tn_conv_spread_fits_filter(const tn_call *call) {
+    const tn_tensor_desc *w = &call->inputs[1];
+    return tn_conv_is_plain_f32(call) && ((const tn_conv_params *)call->params)->group == 1 &&
+           w->shape[0] <= FEW_CHANNELS && tn_desc_extent(w, 2, w->rank) > 1;
+}
+
 bool tn_conv_spread_usable(const tn_call *call) {
-    return tn_conv_is_plain_f32(call) && tn_conv_groups(call) == 1 &&
-           call->inputs[1].shape[0] < MIN_CHANNELS && !tn_call_has_input(call, TN_CONV_RESIDUAL) &&
+    return tn_conv_spread_fits_filter(call) && !tn_call_has_input(call, TN_CONV_RESIDUAL) &&
            has_mirror(call);
 }
 
 bool tn_conv_spread_preferred(const tn_call *call) {
     const tn_tensor_desc *w = &call->inputs[1];
-    const int64_t taps = tn_desc_extent(w, 2, w->rank);
     /* The last bound keeps the columns in proportion to the input. */
-    return w->shape[0] <= FEW_CHANNELS && taps > 1 &&
-           w->shape[1] * w->shape[w->rank - 1] >= MIN_ROW_DEPTH &&
-           w->shape[0] * taps <= 2 * w->shape[1];
+    return w->shape[1] * w->shape[w->rank - 1] >= MIN_ROW_DEPTH &&
+           w->shape[0] * tn_desc_extent(w, 2, w->rank) <= 2 * w->shape[1];
 }
 
 static tn_tensor_desc *source_of(const tn_call *call) {
