@@ -123,6 +123,10 @@ static void test_quota(void) {
     write_text("pod/cpu.max", "250000 100000\n");
     CHECK(tn_cgroup_cores("membership", ".") == 3);
 
+    CHECK(tn_cgroup_bytes("membership", ".") == INT64_MAX);
+    write_text("pod/memory.max", "1073741824\n");
+    CHECK(tn_cgroup_bytes("membership", ".") == 1 << 30);
+
     /* Version 1, in a container that has its own group mounted at the top. */
     CHECK(mkdir("cpu,cpuacct", 0700) == 0);
     write_text("membership", "5:memory:/pod\n4:cpu,cpuacct:/docker/1f\n");

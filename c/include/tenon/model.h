@@ -39,6 +39,10 @@ typedef struct tn_model_options {
     /* The file that remembers the winners; it implies `tune`. One that is stale or damaged is
      * rebuilt. A file that does not start like one is first renamed, to PATH.old1 or the like. */
     const char *tuning_cache;
+    /* The most host memory that one runner holds during a run, for intermediate values and new
+     * outputs. A run that needs more fails with TN_LIMIT_EXCEEDED. 0 is three quarters of the
+     * machine's memory, or of its container's. */
+    size_t memory_limit;
     /* Names of initializers that the file also lists as inputs. These become inputs that a run may
      * give or omit. All other initializers are constants, which are folded and packed. */
     const char *const *overridable;
@@ -69,6 +73,10 @@ TN_API const tn_graph *tn_model_graph(const tn_model *model);
 
 /* The bytes that the model's weights take, on all devices. */
 TN_API size_t tn_model_weight_bytes(const tn_model *model);
+
+/* Gives back the plans and the working memory of the runners that are idle in the model's pool. Any
+ * thread may call it at any time. */
+TN_API void tn_model_trim(tn_model *model);
 
 /* A named input, or a named buffer for an output. Any strides and any alignment will do. */
 typedef struct tn_binding {
@@ -140,6 +148,9 @@ TN_API tn_status tn_runner_run_into(tn_runner *runner, const tn_run_options *opt
 
 /* The bytes that the runner holds for intermediate values, on all devices. */
 TN_API size_t tn_runner_working_bytes(const tn_runner *runner);
+
+/* Gives those back, and its plans. What it carries stays. */
+TN_API void tn_runner_trim(tn_runner *runner);
 
 TN_API tn_status tn_cancellation_create(tn_cancellation **cancellation);
 TN_API void tn_cancellation_cancel(tn_cancellation *cancellation);

@@ -177,7 +177,7 @@ static tn_status check_and_execute(tn_runner *runner, const run_arguments *argum
     }
     TN_TRY(bind_inputs(runner, arguments));
     TN_TRY(select_outputs(runner, arguments));
-    return tn_runner_execute(runner, &control, arguments->results);
+    return tn_runner_execute_within_limit(runner, &control, arguments->results);
 }
 
 /* Uses `runner`, or one from the pool of `model` if that is not null. */
@@ -237,6 +237,21 @@ tn_status tn_runner_create(tn_model *model, tn_runner **runner) {
     TN_TRY(tn_model_take_runner(model, runner));
     tn_model_retain(model);
     return TN_OK;
+}
+
+void tn_runner_trim(tn_runner *runner) {
+    if (runner) {
+        tn_runner_drop_plans(runner);
+        tn_model_close_idle(runner->model, false);
+        tn_return_free_memory();
+    }
+}
+
+void tn_model_trim(tn_model *model) {
+    if (model) {
+        tn_model_close_idle(model, true);
+        tn_return_free_memory();
+    }
 }
 
 void tn_runner_release(tn_runner *runner) {

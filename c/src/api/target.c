@@ -1,6 +1,7 @@
 #include "api/target.h"
 
 #include "base/cpu.h"
+#include "base/system.h"
 #include "exec/tuning_cache.h"
 
 #ifdef TN_WITH_CUDA
@@ -15,6 +16,10 @@ tn_status tn_target_open(tn_target *target, const tn_model_options *options) {
                        (int)options->precision);
     }
     target->precision = options->precision;
+    target->memory_limit =
+        options->memory_limit
+            ? (int64_t)(options->memory_limit < INT64_MAX ? options->memory_limit : INT64_MAX)
+            : tn_memory_bytes() / 4 * 3;
     target->device = options->device;
     TN_TRY(tn_device_open(&target->device, &target->driver));
 #ifdef TN_WITH_CUDA

@@ -39,9 +39,21 @@ static int64_t group_cores(const char *mount, const char *controller, const char
     return quota[0] > 0 && quota[1] > 0 ? tn_ceil_div(quota[0], quota[1]) : INT64_MAX;
 }
 
+static int64_t group_bytes(const char *mount, const char *controller, const char *group) {
+    int64_t limit[2];
+    read_numbers(mount, controller, group, *controller ? "memory.limit_in_bytes" : "memory.max",
+                 limit);
+    return limit[0] > 0 ? limit[0] : INT64_MAX;
+}
+
+typedef struct resource {
+    const char *controller;
+    int64_t (*quota)(const char *mount, const char *controller, const char *group);
+} resource;
+
 /* A line is "ID:CONTROLLERS:GROUP". Version 2 has no controllers; version 1 mounts each list of
  * them in a folder of that name. */
-static int64_t line_cores(const char *mount, char *line) {
+static int64_t line_quota(resource kind, const char *mount, char *line) {
     char *controller = strchr(line, ':');
     char *group = controller ? strchr(++controller, ':') : NULL;
     if (!group) {
@@ -52,26 +64,34 @@ static int64_t line_cores(const char *mount, char *line) {
     if (newline) {
         *newline = '\0';
     }
-    if (*controller && !strstr(controller, "cpu")) {
+    if (*controller && !strstr(controller, kind.controller)) {
         return INT64_MAX;
     }
-    int64_t cores = group_cores(mount, controller, group);
+    int64_t quota = kind.quota(mount, controller, group);
     for (char *slash = strrchr(group, '/'); slash; slash = strrchr(group, '/')) {
         *slash = '\0';
-        cores = tn_min(cores, group_cores(mount, controller, group));
+        quota = tn_min(quota, kind.quota(mount, controller, group));
     }
-    return cores;
+    return quota;
 }
 
-int64_t tn_cgroup_cores(const char *membership, const char *mount) {
-    int64_t cores = INT64_MAX;
+static int64_t tightest(resource kind, const char *membership, const char *mount) {
+    int64_t quota = INT64_MAX;
     FILE *file = fopen(membership, "re");
     if (file) {
         char line[PATH_CAPACITY];
         while (fgets(line, sizeof line, file)) {
-            cores = tn_min(cores, line_cores(mount, line));
+            quota = tn_min(quota, line_quota(kind, mount, line));
         }
         (void)fclose(file);
     }
-    return cores;
+    return quota;
+}
+
+int64_t tn_cgroup_cores(const char *membership, const char *mount) {
+    return tightest((resource){"cpu", group_cores}, membership, mount);
+}
+
+int64_t tn_cgroup_bytes(const char *membership, const char *mount) {
+    return tightest((resource){"memory", group_bytes}, membership, mount);
 }

@@ -152,6 +152,8 @@ void tn_cpu_name(char name[TN_DEVICE_NAME_SIZE]) {
 #endif
 }
 
+#define FPCR_FLUSH_TO_ZERO (1U << 24)
+
 uint64_t tn_float_mode(void) {
     uint64_t mode = 0;
 #if defined(__x86_64__)
@@ -170,4 +172,14 @@ void tn_set_float_mode(uint64_t mode) {
 #else
     (void)mode;
 #endif
+}
+
+uint64_t tn_flush_denormals(void) {
+    const uint64_t mode = tn_float_mode();
+#if defined(__x86_64__)
+    tn_set_float_mode(mode | _MM_FLUSH_ZERO_ON);
+#elif defined(__aarch64__)
+    tn_set_float_mode(mode | FPCR_FLUSH_TO_ZERO);
+#endif
+    return mode;
 }

@@ -33,4 +33,8 @@ void tn_cpu_name(char name[TN_DEVICE_NAME_SIZE]);
 uint64_t tn_float_mode(void);
 void tn_set_float_mode(uint64_t mode);
 
+/* Makes results that would be denormal zero, since some CPUs take a hundred times as long over
+ * them. Gives the mode to go back to. No code of the user's may run before that. */
+uint64_t tn_flush_denormals(void);
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/system.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,7 @@
 typedef struct header {
     void *block;
     void (*free)(void *memory);
+    size_t bytes;
 } header;
 
 struct tn_region_block {
@@ -41,6 +43,19 @@ struct tn_region_block {
 static const tn_allocator system_allocator = {malloc, free};
 static _Atomic(const tn_allocator *) current_allocator = &system_allocator;
 
+static _Thread_local tn_budget *current_budget;
+
+tn_budget *tn_set_budget(tn_budget *budget) {
+    tn_budget *previous = current_budget;
+    current_budget = budget;
+    return previous;
+}
+
+int64_t tn_budget_room(void) {
+    const tn_budget *budget = current_budget;
+    return budget ? budget->limit - tn_min(tn_max(budget->used, 0), budget->limit) : INT64_MAX;
+}
+
 void tn_set_allocator(const tn_allocator *allocator) {
     atomic_store(&current_allocator, allocator ? allocator : &system_allocator);
 }
@@ -48,6 +63,14 @@ void tn_set_allocator(const tn_allocator *allocator) {
 void *tn_allocate(size_t bytes) {
     const tn_allocator *allocator = atomic_load_explicit(&current_allocator, memory_order_acquire);
     size_t alignment = bytes >= 2 * HUGE_PAGE ? HUGE_PAGE : TN_ALIGNMENT;
+    tn_budget *budget = current_budget;
+    if (budget && bytes > (size_t)tn_budget_room()) {
+        budget->exceeded = true;
+        tn_error_set("%zu more bytes would take the run past its memory limit of %" PRId64
+                     "; the model's option memory_limit sets that",
+                     bytes, budget->limit);
+        return NULL;
+    }
     size_t padded = bytes + sizeof(header) + alignment;
     char *block = bytes <= (size_t)PTRDIFF_MAX / 2 ? allocator->allocate(padded) : NULL;
     if (!block) {
@@ -56,7 +79,10 @@ void *tn_allocate(size_t bytes) {
     }
     char *memory = block + sizeof(header);
     memory += -(uintptr_t)memory & (alignment - 1);
-    ((header *)memory)[-1] = (header){block, allocator->free};
+    ((header *)memory)[-1] = (header){block, allocator->free, bytes};
+    if (budget) {
+        budget->used += (int64_t)bytes;
+    }
     if (alignment == HUGE_PAGE) {
         tn_advise_huge_pages(memory, bytes & ~(HUGE_PAGE - 1));
     }
@@ -83,6 +109,9 @@ void tn_free(void *memory) {
     if (memory) {
         const header *before = (header *)memory - 1;
         ASAN_UNPOISON_MEMORY_REGION(before, sizeof *before);
+        if (current_budget) {
+            current_budget->used -= (int64_t)before->bytes;
+        }
         before->free(before->block);
     }
 }

@@ -12,6 +12,19 @@ void *tn_allocate(size_t bytes);
 void *tn_allocate_zeroed(size_t count, size_t item_size);
 void tn_free(void *memory);
 
+/* Bounds what one thread allocates for a while. What it frees meanwhile makes room again. */
+typedef struct tn_budget {
+    int64_t limit;
+    int64_t used;
+    bool exceeded; /* it has refused an allocation */
+} tn_budget;
+
+/* Puts the calling thread on this budget, or on none. Gives the one that it was on. */
+tn_budget *tn_set_budget(tn_budget *budget);
+
+/* What the calling thread may still allocate. */
+int64_t tn_budget_room(void);
+
 /* Stands in for malloc and free, so that tests can count or fail allocations. */
 typedef struct tn_allocator {
     void *(*allocate)(size_t bytes);

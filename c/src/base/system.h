@@ -46,6 +46,12 @@ void tn_on_fork(void (*function)(void));
 /* The cores that this process may use. */
 size_t tn_cpu_count(void);
 
+/* The memory that this process may use: the machine's, or its container's. */
+int64_t tn_memory_bytes(void);
+
+/* Has malloc return its free pages to the system, where it would keep them. */
+void tn_return_free_memory(void);
+
 /* Asks for huge pages under a page-aligned range, where the system has them. */
 void tn_advise_huge_pages(void *memory, size_t bytes);
 

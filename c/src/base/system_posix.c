@@ -13,6 +13,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 void tn_mutex_init(tn_mutex *mutex) {
     pthread_mutex_init(mutex, NULL);
 }
@@ -102,6 +106,25 @@ size_t tn_cpu_count(void) {
     count = tn_min(count, atomic_load(&quota));
 #endif
     return (size_t)tn_max(count, 1);
+}
+
+int64_t tn_memory_bytes(void) {
+    static _Atomic int64_t known;
+    if (atomic_load(&known) == 0) {
+        int64_t pages = sysconf(_SC_PHYS_PAGES);
+        int64_t bytes = pages > 0 ? pages * sysconf(_SC_PAGESIZE) : INT64_MAX;
+#if defined(__linux__)
+        bytes = tn_min(bytes, tn_cgroup_bytes("/proc/self/cgroup", "/sys/fs/cgroup"));
+#endif
+        atomic_store(&known, bytes);
+    }
+    return atomic_load(&known);
+}
+
+void tn_return_free_memory(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 void tn_advise_huge_pages(void *memory, size_t bytes) {

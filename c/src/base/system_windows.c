@@ -99,6 +99,15 @@ size_t tn_cpu_count(void) {
     return count ? count : 1;
 }
 
+int64_t tn_memory_bytes(void) {
+    MEMORYSTATUSEX status = {.dwLength = sizeof status};
+    return GlobalMemoryStatusEx(&status) ? (int64_t)status.ullTotalPhys : INT64_MAX;
+}
+
+/* The heap here returns large blocks as they are freed. */
+void tn_return_free_memory(void) {
+}
+
 /* Large pages take a privilege here, and must be asked for at allocation. */
 void tn_advise_huge_pages(void *memory, size_t bytes) {
     (void)memory;

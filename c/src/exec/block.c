@@ -5,7 +5,8 @@ tn_status tn_block_reserve(tn_block *block, const tn_target *target, bool on_dev
         return TN_OK;
     }
     /* Inputs that grow a little on each run, as a sequence does, should seldom move it. */
-    if (block->data && bytes - block->bytes < block->bytes / 4) {
+    if (block->data && bytes - block->bytes < block->bytes / 4 &&
+        block->bytes / 2 < (size_t)tn_budget_room()) {
         bytes = block->bytes + block->bytes / 4;
     }
     tn_block_free(block, target);

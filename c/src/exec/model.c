@@ -43,12 +43,29 @@ tn_status tn_model_build(tn_model *model, bool optimize) {
     return tn_target_leave(target, tn_pack_weights(graph, target));
 }
 
-void tn_model_destroy(tn_model *model) {
-    while (model->idle) {
-        tn_runner *runner = model->idle;
-        model->idle = runner->next;
+static void empty_pool(tn_model *model) {
+    tn_mutex_lock(&model->lock);
+    tn_runner *idle = model->idle;
+    model->idle = NULL;
+    tn_mutex_unlock(&model->lock);
+    while (idle) {
+        tn_runner *runner = idle;
+        idle = runner->next;
         tn_runner_close(runner);
     }
+}
+
+void tn_model_close_idle(tn_model *model, bool own) {
+    if (own) {
+        empty_pool(model);
+    }
+    for (tn_model *body = model->bodies; body; body = body->next_body) {
+        tn_model_close_idle(body, true);
+    }
+}
+
+void tn_model_destroy(tn_model *model) {
+    empty_pool(model);
     while (model->bodies) {
         tn_model *body = model->bodies;
         model->bodies = body->next_body;

@@ -29,6 +29,9 @@ tn_model *tn_model_new(void);
 /* Compiles model->graph for model->target, and leaves one runner in the pool. */
 tn_status tn_model_build(tn_model *model, bool optimize);
 
+/* Closes the idle runners of its loops, and with `own` those in its own pool too. */
+void tn_model_close_idle(tn_model *model, bool own);
+
 /* Frees a model, built or not. */
 void tn_model_destroy(tn_model *model);
 

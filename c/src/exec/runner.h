@@ -31,6 +31,9 @@ struct tn_runner {
 tn_status tn_runner_open(tn_model *model, tn_runner **result);
 void tn_runner_close(tn_runner *runner);
 
+/* Frees the plans and the working memory. */
+void tn_runner_drop_plans(tn_runner *runner);
+
 /* Where a run's results go: into new tensors, or else into the caller's checked buffers. */
 typedef struct tn_results {
     tn_tensor **tensors; /* null to begin with; the caller releases them if the run fails */
@@ -38,5 +41,9 @@ typedef struct tn_results {
 } tn_results;
 
 tn_status tn_runner_execute(tn_runner *runner, const tn_run_control *control, tn_results results);
+
+/* The same, on a budget of the target's memory limit. The bodies of its loops share that. */
+tn_status tn_runner_execute_within_limit(tn_runner *runner, const tn_run_control *control,
+                                         tn_results results);
 
 #endif

@@ -9,6 +9,7 @@
 typedef struct tn_target {
     tn_threads threads;
     tn_precision precision;
+    int64_t memory_limit; /* of a run */
     tn_device device;
     const tn_driver *driver;
     struct tn_tuning_cache *tuning; /* null unless it tunes */

@@ -92,7 +92,10 @@ static tn_status find_or_make(tn_constant *constant, const tn_packing *packing, 
 
 tn_status tn_constant_pack(tn_constant *constant, const tn_packing *packing, const void **data) {
     tn_mutex_lock(&constant->lock);
+    /* A weight is the model's, whichever run first needs it in this form. */
+    tn_budget *budget = tn_set_budget(NULL);
     tn_status status = find_or_make(constant, packing, data);
+    tn_set_budget(budget);
     tn_mutex_unlock(&constant->lock);
     return status;
 }

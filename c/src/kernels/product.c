@@ -29,6 +29,8 @@ static void run_task(void *argument, size_t index, size_t thread) {
     tn_tile *tile = &task.tile;
     const float *a = p->a + tn_index_map_offset(&p->a_batch, task.item);
     tile->next_a_step = job->prefetches_a ? 64 : 0;
+    /* Tiny weights would otherwise make the sums, and the next layer's inputs, denormal. */
+    const uint64_t mode = p->b_is_cached ? 0 : tn_flush_denormals();
     int64_t segment = 0;
     int64_t k = 0;
     for (bool last = false; !last;) {
@@ -51,6 +53,9 @@ static void run_task(void *argument, size_t index, size_t thread) {
             k = 0;
             segment += tile->segments;
         }
+    }
+    if (!p->b_is_cached) {
+        tn_set_float_mode(mode);
     }
 }
 

@@ -4,6 +4,9 @@
 #include "tensor/indexing.h"
 #include "tensor/relayout.h"
 
+#include <float.h>
+#include <math.h>
+
 /* Multiplications that are worth a task. */
 #define GRAIN (1 << 16)
 /* Input and output together that the last cache is expected to hold. */
@@ -53,7 +56,8 @@ static void fill_vectors(void *destination, const void *call) {
         for (int64_t first = 0; first < w.shape[0]; first += lanes) {
             float *to = (float *)destination + first * taps + tap * lanes;
             for (int64_t i = 0; i < lanes; i++) {
-                to[i] = first + i < w.shape[0] ? from[(first + i) * w.strides[0]] : 0;
+                const float weight = first + i < w.shape[0] ? from[(first + i) * w.strides[0]] : 0;
+                to[i] = fabsf(weight) < FLT_MIN ? 0 : weight;
             }
         }
     }

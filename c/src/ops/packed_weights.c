@@ -73,11 +73,20 @@ tn_status tn_packed_input_prepare(tn_call *call, size_t input, const tn_packed_f
                           .fill = form->fill,
                           .argument = &filling};
     if (call->precision == TN_PRECISION_FAST && tn_quantizing_pays(form->rows, form->columns)) {
-        TN_TRY(quantize(call->constants[input], &packing, form, packed));
+        tn_budget *budget = tn_set_budget(NULL); /* as for any form of a weight */
+        tn_status status = quantize(call->constants[input], &packing, form, packed);
+        tn_set_budget(budget);
+        TN_TRY(status);
     }
-    return packed->quantized ? TN_OK
-                             : tn_constant_pack(call->constants[input], &packing,
-                                                (const void **)&packed->weights);
+    if (packed->quantized) {
+        return TN_OK;
+    }
+    /* Packing multiplies each weight by a scale, so this leaves none denormal. */
+    const uint64_t mode = tn_flush_denormals();
+    tn_status status =
+        tn_constant_pack(call->constants[input], &packing, (const void **)&packed->weights);
+    tn_set_float_mode(mode);
+    return status;
 }
 
 void tn_packed_input_adapt(tn_call *call, tn_packed_input *packed, tn_product *product) {

@@ -3,7 +3,10 @@
 #include "tensor/layout.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#define MAX_SEED_BYTES 8192
 
 tn_attribute ints_attribute(const char *name, const int64_t *ints, size_t count) {
     return (tn_attribute){name, TN_ATTRIBUTE_INTS, count, {.ints = ints}};
@@ -98,8 +101,30 @@ test_tensors run_model(tn_model *model, test_tensors inputs) {
     return outputs;
 }
 
+/* The fuzzers start from some of the small graphs that the suites run. */
+static void save_seed(const tn_graph *graph) {
+    static int seen;
+    const char *folder = getenv("TENON_SEED_FOLDER");
+    tn_tensor *bytes = NULL;
+    if (folder && (++seen <= 40 || seen % 32 == 0) && tn_graph_serialize(graph, &bytes) == TN_OK &&
+        bytes->byte_size <= MAX_SEED_BYTES) {
+        uint64_t hash = 0;
+        for (size_t i = 0; i < bytes->byte_size; i++) {
+            hash = hash * 31 + ((const uint8_t *)bytes->desc.data)[i];
+        }
+        char path[1024];
+        CHECK(snprintf(path, sizeof path, "%s/%016llx", folder, (unsigned long long)hash) <
+              (int)sizeof path);
+        FILE *file = fopen(path, "wb");
+        CHECK(file && fwrite(bytes->desc.data, 1, bytes->byte_size, file) == bytes->byte_size &&
+              fclose(file) == 0);
+    }
+    tn_tensor_release(bytes);
+}
+
 tn_status try_run_graph(const tn_graph *graph, const tn_model_options *options, test_tensors inputs,
                         test_tensors *outputs) {
+    save_seed(graph);
     tn_model *model = NULL;
     tn_status status = tn_model_compile(graph, options, &model);
     if (status == TN_OK) {

@@ -252,6 +252,7 @@ static void lay_out(const tn_depthwise *job, int64_t image, int64_t row, int64_t
 static void rows(const tn_depthwise *job, int64_t begin, int64_t end, const float **scratch) {
     const tn_window *window = &job->window;
     const strip_function shared = shared_strip(window);
+    const uint64_t mode = tn_flush_denormals();
     strip s;
     s.span =
         shared ? (PIXELS - 1) * window->strides[2] + window->kernel[2] : PIXELS * window->kernel[2];
@@ -273,6 +274,7 @@ static void rows(const tn_depthwise *job, int64_t begin, int64_t end, const floa
             }
         }
     }
+    tn_set_float_mode(mode);
 }
 
 const tn_depthwise_kernels TN_ISA_KERNELS(depthwise) = {TN_LANES, rows};
