@@ -93,6 +93,7 @@ pub struct ModelOptions {
     device: Device,
     precision: Precision,
     no_optimize: bool,
+    memory_limit: usize,
     tune: bool,
     tuning_cache: Option<PathBuf>,
     external_data_folder: Option<PathBuf>,
@@ -113,6 +114,14 @@ impl ModelOptions {
     /// With `false`, the nodes run as they are written.
     pub fn optimize(mut self, optimize: bool) -> Self {
         self.no_optimize = !optimize;
+        self
+    }
+
+    /// The most host memory, in bytes, that one runner holds during a run, for intermediate values
+    /// and new outputs. A run that needs more fails with [`LimitExceeded`](crate::ErrorKind::LimitExceeded). The default, 0,
+    /// is three quarters of the machine's memory, or of its container's.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.memory_limit = bytes;
         self
     }
 
@@ -179,6 +188,7 @@ impl ModelOptions {
             device: self.device.raw(),
             precision: self.precision.raw(),
             no_optimize: self.no_optimize,
+            memory_limit: self.memory_limit,
             tune: self.tune,
             tuning_cache,
             external_data_folder,
@@ -307,6 +317,12 @@ impl Model {
     pub fn graph(&self) -> GraphRef<'_> {
         // SAFETY: the graph is immutable, and lives as long as the model.
         unsafe { GraphRef::from_raw(sys::tn_model_graph(self.0.raw)) }
+    }
+
+    /// Gives back the plans and the working memory that no run is using.
+    pub fn trim(&self) {
+        // SAFETY: the model is alive, and any thread may trim it at any time.
+        unsafe { sys::tn_model_trim(self.0.raw) }
     }
 
     /// The bytes that the weights take, on all devices.

@@ -217,6 +217,12 @@ impl Runner {
         &self.model
     }
 
+    /// Gives back its plans and its working memory. What it carries stays.
+    pub fn trim(&mut self) {
+        // SAFETY: the runner is alive, and not running.
+        unsafe { sys::tn_runner_trim(self.raw) }
+    }
+
     /// The bytes that it holds for intermediate values, on all devices.
     pub fn working_bytes(&self) -> usize {
         // SAFETY: the runner is alive, and not running.

@@ -3,13 +3,10 @@
 #include "base/cpu.h"
 #include "base/system.h"
 #include "base/workers.h"
+#include "support/fork.h"
 #include "support/ownership.h"
 
 #include <fenv.h>
-#include <unistd.h>
-#ifndef _WIN32
-#include <sys/wait.h>
-#endif
 
 #define MOST_INDICES 300
 #define MOST_THREADS 5
@@ -119,25 +116,6 @@ static void test_workers_wake_and_follow_the_float_mode(void) {
     }
 }
 
-/* ThreadSanitizer cannot follow threads into a child. Clang tells of it in its own way. */
-#if defined(__has_feature) && !defined(__SANITIZE_THREAD__)
-#if __has_feature(thread_sanitizer)
-#define UNDER_THREAD_SANITIZER
-#endif
-#endif
-
-static void test_forked_child(void) {
-#if !defined(__SANITIZE_THREAD__) && !defined(UNDER_THREAD_SANITIZER) && !defined(_WIN32)
-    pid_t child = fork();
-    if (child == 0) {
-        hold_meeting();
-        _exit(0);
-    }
-    int status;
-    CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
-#endif
-}
-
 static atomic_int jobs_started;
 static atomic_int jobs_may_end;
 static atomic_int jobs_ended;
@@ -166,7 +144,7 @@ static void test_loops_do_not_wait_for_busy_workers(void) {
 
 int main(void) {
     test_workers_wake_and_follow_the_float_mode();
-    test_forked_child();
+    check_in_forked_child(hold_meeting);
     test_many_callers();
     test_users_pool();
     test_loops_do_not_wait_for_busy_workers();

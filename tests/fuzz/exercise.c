@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "tensor/convert.h"
+#include "tensor/layout.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -35,8 +36,8 @@ static bool make_input(const tn_value_info *info, int64_t unknown_size, tn_tenso
     const int64_t count = tn_desc_count(desc);
     char *data = count ? malloc((size_t)count * size) : NULL;
     for (int64_t i = 0; data && i < count; i++) {
-        const double value =
-            made_up(desc->dtype, tn_mix_bits((uint64_t)(i + count + unknown_size)), unknown_size == 1);
+        const double value = made_up(desc->dtype, tn_mix_bits((uint64_t)(i + count + unknown_size)),
+                                     unknown_size == 1);
         tn_convert(desc->dtype, data + (size_t)i * size, TN_F64, &value, 1);
     }
     desc->data = data;
@@ -59,7 +60,9 @@ tn_status exercise(tn_model *model, int64_t unknown_size, uint64_t timeout_ns, u
     tn_tensor_desc descs[MAX_PORTS];
     tn_binding inputs[MAX_PORTS];
     size_t made = 0;
-    for (; made < input_count && made < MAX_PORTS && make_input(&infos[made], unknown_size, &descs[made]); made++) {
+    for (; made < input_count && made < MAX_PORTS &&
+           make_input(&infos[made], unknown_size, &descs[made]);
+         made++) {
         inputs[made] = (tn_binding){infos[made].name, &descs[made]};
     }
     tn_status status = TN_LIMIT_EXCEEDED;

@@ -9,6 +9,7 @@
 /* How deep subgraphs may nest. Recursion over subgraphs relies on it. */
 #define TN_MAX_GRAPH_DEPTH 32
 #define TN_MAX_ATTRIBUTES 256
+#define TN_MAX_NODES (1 << 20) /* in one graph, with those that rewrites add */
 
 struct tn_value {
     tn_graph *graph;
@@ -186,6 +187,9 @@ tn_status tn_graph_tidy(tn_graph *graph);
 
 /* The size of the constants among its listed values. */
 size_t tn_graph_weight_bytes(const tn_graph *graph);
+
+/* Fails if one graph cannot have that many. */
+tn_status tn_check_node_count(size_t count);
 
 /* Sets every value's use_count and consumers. */
 tn_status tn_graph_index(tn_graph *graph);

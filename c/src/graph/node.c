@@ -132,7 +132,16 @@ static tn_node *new_node(tn_graph *graph, const tn_op *op, const char *name,
     return node->inputs ? node : NULL;
 }
 
+tn_status tn_check_node_count(size_t count) {
+    if (count > TN_MAX_NODES) {
+        return TN_FAIL(TN_LIMIT_EXCEEDED, "a graph has %zu nodes; the limit is %d", count,
+                       TN_MAX_NODES);
+    }
+    return TN_OK;
+}
+
 static tn_status reserve_node(tn_graph *graph) {
+    TN_TRY(tn_check_node_count(graph->node_count + 1));
     tn_node **nodes =
         tn_region_grow(&graph->region, graph->nodes, graph->node_count, sizeof(tn_node *));
     if (!nodes) {

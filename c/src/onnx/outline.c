@@ -115,6 +115,7 @@ static tn_status read_node(tn_bytes bytes, tn_region *region, tn_outline *outlin
 
 tn_status tn_outline_read_nodes(const tn_message *message, int field, tn_region *region,
                                 tn_outline *outline) {
+    TN_TRY(tn_check_node_count(message->counts[field]));
     tn_bytes *nodes = NULL;
     TN_TRY(tn_message_list(message, field, region, &nodes));
     size_t count = message->counts[field];
