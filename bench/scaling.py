@@ -1,4 +1,4 @@
-"""How the time and the memory to a first result grow with a graph's size: python bench/scaling.py"""
+"""How the time and the memory to a first result grow with the size of a graph."""
 
 import json
 import subprocess
@@ -55,10 +55,10 @@ def folding(count: int) -> Nodes:
 
 
 def dynamic(count: int) -> Nodes:
-    """Each NonZero ends a planned segment."""
+    """Each Unique ends a planned segment."""
     for i in range(count // 2):
-        yield node("NonZero", [f"v{i}"], f"p{i}")
-        yield node("Cast", [f"p{i}"], f"v{i + 1}", to=TensorProto.FLOAT)
+        yield node("Unique", [f"v{i}"], f"p{i}", axis=0)
+        yield node("Neg", [f"p{i}"], f"v{i + 1}")
 
 
 def branches(count: int) -> Nodes:

@@ -1,6 +1,7 @@
 /* tenon.Model and tenon.ValueInfo. */
 #include "extension.h"
 
+#include <math.h>
 #include <string.h>
 
 static PyObject *value_info_type;
@@ -49,13 +50,13 @@ static bool load_file(PyObject *source, const tn_model_options *options, tn_mode
     return tn_py_check(tn_py_error, status);
 }
 
-static bool set_threads(tn_model_options *options, Py_ssize_t threads) {
-    if (threads < 0) {
+static bool set_count(const char *name, Py_ssize_t given, size_t *count) {
+    if (given < 0) {
         tn_py_raise(tn_py_error, TN_INVALID_ARGUMENT,
-                    "threads is %zd: expected a count, or 0 for one per core", threads);
+                    "%s is %zd: expected a count, or 0 for the default", name, given);
     }
-    options->threads = (size_t)threads;
-    return threads >= 0;
+    *count = (size_t)given;
+    return given >= 0;
 }
 
 static bool set_precision(tn_model_options *options, const char *name) {
@@ -98,8 +99,8 @@ static bool note_origin(tn_py_model *self, PyObject *source, PyObject *keywords)
 
 static bool load(PyObject *arguments, PyObject *keywords, tn_py_model *self) {
     static char *names[] = {
-        "source", "threads",      "device",      "precision", "optimize", "external_data_folder",
-        "tune",   "tuning_cache", "overridable", NULL,
+        "source", "threads",      "device",      "precision",    "optimize", "external_data_folder",
+        "tune",   "tuning_cache", "overridable", "memory_limit", NULL,
     };
     PyObject *source;
     Py_ssize_t threads = 0;
@@ -110,11 +111,14 @@ static bool load(PyObject *arguments, PyObject *keywords, tn_py_model *self) {
     int tune = 0;
     PyObject *cache = Py_None;
     PyObject *overridable = NULL;
+    Py_ssize_t memory_limit = 0;
     tn_model_options options = {.size = sizeof options};
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$nsspOpOO:Model", names, &source,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$nsspOpOOn:Model", names, &source,
                                      &threads, &device, &precision, &optimize, &folder, &tune,
-                                     &cache, &overridable) ||
-        !set_threads(&options, threads) || !set_precision(&options, precision) ||
+                                     &cache, &overridable, &memory_limit) ||
+        !set_count("threads", threads, &options.threads) ||
+        !set_count("memory_limit", memory_limit, &options.memory_limit) ||
+        !set_precision(&options, precision) ||
         !tn_py_check(tn_py_error, tn_device_parse(device, &options.device))) {
         return false;
     }
@@ -160,20 +164,31 @@ static void deallocate(PyObject *object) {
     Py_DECREF(type);
 }
 
-static char *run_parameters[] = {"inputs", "outputs", NULL};
+/* None is no limit. */
+static int read_timeout(PyObject *given, void *nanoseconds) {
+    const double seconds = Py_IsNone(given) ? INFINITY : PyFloat_AsDouble(given);
+    if (!(seconds > 0) && !PyErr_Occurred()) {
+        tn_py_raise(tn_py_error, TN_INVALID_ARGUMENT,
+                    "timeout is %R: expected seconds above 0, or None", given);
+    }
+    *(uint64_t *)nanoseconds = seconds > 0 && seconds < 1e10 ? (uint64_t)(seconds * 1e9) + 1 : 0;
+    return seconds > 0;
+}
 
 static PyObject *run(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"inputs", "outputs", "timeout", NULL};
     PyObject *inputs, *outputs = Py_None;
-    return PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:run", run_parameters, &inputs,
-                                       &outputs)
-               ? tn_py_run((tn_py_model *)self, inputs, outputs, NULL)
+    tn_run_options options = {.size = sizeof options};
+    return PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$O&:run", names, &inputs, &outputs,
+                                       read_timeout, &options.timeout_ns)
+               ? tn_py_run((tn_py_model *)self, inputs, outputs, &options)
                : NULL;
 }
 
 static PyObject *profile(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"inputs", "outputs", NULL};
     PyObject *inputs, *outputs = Py_None;
-    return PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:profile", run_parameters, &inputs,
-                                       &outputs)
+    return PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:profile", names, &inputs, &outputs)
                ? tn_py_profile((tn_py_model *)self, inputs, outputs)
                : NULL;
 }
@@ -193,17 +208,23 @@ static PyObject *get_outputs(PyObject *self, void *Py_UNUSED(closure)) {
     return describe(self, tn_model_outputs);
 }
 
+static PyObject *trim(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+    TN_WITHOUT_GIL(tn_model_trim(((tn_py_model *)self)->model));
+    Py_RETURN_NONE;
+}
+
 static PyObject *reduce(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     return PyObject_CallNoArgs(((tn_py_model *)self)->origin);
 }
 
 static PyMethodDef methods[] = {
     TN_KEYWORD_METHOD("run", run,
-                      "run($self, inputs, outputs=None)\n--\n\n"
+                      "run($self, inputs, outputs=None, *, timeout=None)\n--\n\n"
                       "Runs the model on arrays by name, and gives all or the named outputs."),
     TN_KEYWORD_METHOD("profile", profile,
                       "profile($self, inputs, outputs=None)\n--\n\n"
                       "Runs the model, and gives the steps that it took with their times."),
+    {"trim", trim, METH_NOARGS, "Gives back the working memory that no run is using."},
     {"__reduce__", reduce, METH_NOARGS, "Pickles the model as a reference to its file."},
     {0},
 };
@@ -216,10 +237,10 @@ static PyGetSetDef properties[] = {
 
 bool tn_py_add_model(PyObject *module) {
     static PyType_Slot slots[] = {
-        {Py_tp_doc,
-         "Model(source, *, threads=0, device='cpu', precision='exact', optimize=True, "
-         "external_data_folder=None, tune=False, tuning_cache=None, overridable=())\n--\n\n"
-         "An ONNX model, loaded from a path or from bytes. Threads may share it."},
+        {Py_tp_doc, "Model(source, *, threads=0, device='cpu', precision='exact', optimize=True, "
+                    "external_data_folder=None, tune=False, tuning_cache=None, overridable=(), "
+                    "memory_limit=0)\n--\n\n"
+                    "An ONNX model, loaded from a path or from bytes. Threads may share it."},
         {Py_tp_new, (void *)create},
         {Py_tp_dealloc, (void *)deallocate},
         {Py_tp_methods, methods},

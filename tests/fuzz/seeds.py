@@ -1,4 +1,4 @@
-"""A pytest plugin that saves the small models of the Python suites, for the fuzzers to start from."""
+"""A pytest plugin that saves the small models of the Python suites as seeds for the fuzzers."""
 
 import hashlib
 import os
@@ -35,7 +35,9 @@ def save(source, feed):
             del graph.input[index]
         elif value.name in arrays:
             element = value.type.tensor_type.elem_type
-            value.type.CopyFrom(onnx.helper.make_tensor_type_proto(element, arrays[value.name].shape))
+            value.type.CopyFrom(
+                onnx.helper.make_tensor_type_proto(element, arrays[value.name].shape)
+            )
     for seed in [model.SerializeToString(), *[source] * (kinds[kind] == 1)]:
         if kinds[kind] <= PER_KIND and len(seed) <= MAX_BYTES:
             name = hashlib.sha256(seed).hexdigest()[:16]
