@@ -671,12 +671,13 @@ pub struct tn_model_options {
     pub external_data_folder: *const ::core::ffi::c_char,
     pub tune: bool,
     pub tuning_cache: *const ::core::ffi::c_char,
+    pub memory_limit: usize,
     pub overridable: *const *const ::core::ffi::c_char,
     pub overridable_count: usize,
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
-    ["Size of tn_model_options"][::core::mem::size_of::<tn_model_options>() - 88usize];
+    ["Size of tn_model_options"][::core::mem::size_of::<tn_model_options>() - 96usize];
     [
         "Alignment of tn_model_options",
     ][::core::mem::align_of::<tn_model_options>() - 8usize];
@@ -711,11 +712,14 @@ const _: () = {
         "Offset of field: tn_model_options::tuning_cache",
     ][::core::mem::offset_of!(tn_model_options, tuning_cache) - 64usize];
     [
+        "Offset of field: tn_model_options::memory_limit",
+    ][::core::mem::offset_of!(tn_model_options, memory_limit) - 72usize];
+    [
         "Offset of field: tn_model_options::overridable",
-    ][::core::mem::offset_of!(tn_model_options, overridable) - 72usize];
+    ][::core::mem::offset_of!(tn_model_options, overridable) - 80usize];
     [
         "Offset of field: tn_model_options::overridable_count",
-    ][::core::mem::offset_of!(tn_model_options, overridable_count) - 80usize];
+    ][::core::mem::offset_of!(tn_model_options, overridable_count) - 88usize];
 };
 impl Default for tn_model_options {
     fn default() -> Self {
@@ -1883,6 +1887,7 @@ unsafe extern "C" {
     ) -> *const tn_tensor_desc;
     pub fn tn_model_graph(model: *const tn_model) -> *const tn_graph;
     pub fn tn_model_weight_bytes(model: *const tn_model) -> usize;
+    pub fn tn_model_trim(model: *mut tn_model);
     pub fn tn_model_run(
         model: *mut tn_model,
         options: *const tn_run_options,
@@ -1923,6 +1928,7 @@ unsafe extern "C" {
         output_count: usize,
     ) -> tn_status;
     pub fn tn_runner_working_bytes(runner: *const tn_runner) -> usize;
+    pub fn tn_runner_trim(runner: *mut tn_runner);
     pub fn tn_cancellation_create(cancellation: *mut *mut tn_cancellation) -> tn_status;
     pub fn tn_cancellation_cancel(cancellation: *mut tn_cancellation);
     pub fn tn_cancellation_retain(cancellation: *mut tn_cancellation);
