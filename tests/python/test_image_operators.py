@@ -361,6 +361,14 @@ def test_conv_transpose(rank, groups, padding):
     check("ConvTranspose", inputs, group=groups, strides=[2] * rank, constants=[1], **options)
 
 
+@pytest.mark.parametrize("kernel", [[3, 3], [2, 5], [7]])
+def test_depthwise_convolution_of_long_rows(kernel):
+    rank = len(kernel)
+    inputs = [floats(2, 3, *[70] * rank), floats(3, 1, *kernel), floats(3)]
+    check("Conv", inputs, group=3, pads=[3, 1, 0, 2][: 2 * rank], dilations=[2, 1][:rank])
+    check("Conv", inputs[:2], group=3, auto_pad="SAME_LOWER", constants=[1])
+
+
 # One call of each operator, whose first output has the first input's batch.
 CALLS = {
     "AffineGrid": ([floats(2, 2, 3), ints(2, 1, 3, 4)], {}),

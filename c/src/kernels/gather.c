@@ -4,6 +4,7 @@
 #include "tensor/indexing.h"
 #include "tensor/relayout.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 enum {
@@ -72,13 +73,33 @@ void tn_gather(const tn_threads *threads, tn_gather_job job) {
     for_blocks(threads, &job, block, gather_blocks);
 }
 
-/* The common case: elements of four bytes, picked from one row by i64 indices. */
-static void pick_words(char *restrict to, const char *from, const int64_t *indices, int64_t count,
-                       int64_t size) {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++) {
-        memcpy(to + 4 * i, from + 4 * (indices[i] + (indices[i] < 0 ? size : 0)), 4);
+typedef struct element_job {
+    tn_gather_job job;
+    atomic_bool failed;
+} element_job;
+
+typedef struct element_row {
+    char *to;
+    const char *from;
+    const void *indices;
+    int64_t length;
+    int64_t size; /* of the axis that the indices count on */
+} element_row;
+
+/* Callers pass constants where they can. False at the first index that is out of range. */
+static inline __attribute__((always_inline)) bool
+pick_elements(element_row row, bool wide_indices, int64_t element, int64_t across, int64_t step) {
+    for (int64_t i = 0; i < row.length; i++) {
+        int64_t index =
+            wide_indices ? ((const int64_t *)row.indices)[i] : ((const int32_t *)row.indices)[i];
+        index += index < 0 ? row.size : 0;
+        if ((uint64_t)index >= (uint64_t)row.size) {
+            return false;
+        }
+        tn_copy_block(row.to + i * element, row.from + (i * across + index * step) * element,
+                      (size_t)element);
     }
+    return true;
 }
 
 static void gather_element_rows(void *argument, int64_t begin, int64_t end, size_t thread) {
@@ -94,22 +115,26 @@ static void gather_element_rows(void *argument, int64_t begin, int64_t end, size
     memcpy(base.shape, job->y->shape, sizeof base.shape);
     base.strides[job->axis] = 0;
     for (int64_t row = begin; row < end; row++) {
-        const char *from = tn_desc_element(&base, tn_desc_offset(&base, 0, last, row));
-        char *to = tn_desc_element(job->y, row * length);
-        if (element == 4 && job->axis == last && step == 1 && job->indices->dtype == TN_I64) {
-            pick_words(to, from, (const int64_t *)job->indices->data + row * length, length, size);
-            continue;
-        }
-        for (int64_t i = 0; i < length; i++) {
-            int64_t offset =
-                i * base.strides[last] + position(job->indices, row * length + i, size) * step;
-            tn_copy_block(to + i * element, from + offset * element, (size_t)element);
+        element_row own = {tn_desc_element(job->y, row * length),
+                           tn_desc_element(&base, tn_desc_offset(&base, 0, last, row)),
+                           tn_desc_element(job->indices, row * length), length, size};
+        bool wide = job->indices->dtype == TN_I64;
+        bool valid = !wide || element != 4
+                         ? pick_elements(own, wide, element, base.strides[last], step)
+                     : job->axis == last && step == 1
+                         ? pick_elements(own, true, 4, 0, 1)
+                         : pick_elements(own, true, 4, base.strides[last], step);
+        if (!valid) {
+            atomic_store(&((element_job *)argument)->failed, true);
+            return;
         }
     }
 }
 
-void tn_gather_elements(const tn_threads *threads, tn_gather_job job) {
-    for_blocks(threads, &job, job.y->shape[job.y->rank - 1], gather_element_rows);
+bool tn_gather_elements(const tn_threads *threads, tn_gather_job job) {
+    element_job shared = {job, false};
+    for_blocks(threads, &shared.job, job.y->shape[job.y->rank - 1], gather_element_rows);
+    return !atomic_load(&shared.failed);
 }
 
 static int tuple_length(const tn_gather_job *job) {

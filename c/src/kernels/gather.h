@@ -13,9 +13,10 @@ typedef struct tn_gather_job {
     int axis; /* for tn_gather_nd, the number of batch axes */
 } tn_gather_job;
 
-/* As ONNX's Gather and GatherElements. x may have any strides. */
+/* As ONNX's Gather and GatherElements. x may have any strides. The second checks the indices
+ * itself, and is false if one is out of range. */
 void tn_gather(const tn_threads *threads, tn_gather_job job);
-void tn_gather_elements(const tn_threads *threads, tn_gather_job job);
+bool tn_gather_elements(const tn_threads *threads, tn_gather_job job);
 
 /* As ONNX's GatherND. x is contiguous. */
 void tn_gather_nd(const tn_threads *threads, tn_gather_job job);

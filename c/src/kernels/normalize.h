@@ -28,6 +28,9 @@ typedef struct tn_normalize_kernels {
     /* Stores each line's mean, and the sum of its squared deviations from that. Columns are summed
      * in plain order, so they should be short. */
     void (*measure)(float *means, float *squares, const float *x, tn_line_block lines);
+
+    /* Stores one result per line. */
+    void (*log_sum_exp)(float *y, const float *x, tn_line_block lines);
 } tn_normalize_kernels;
 
 TN_DECLARE_KERNELS(normalize)

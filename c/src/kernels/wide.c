@@ -79,6 +79,15 @@ static void apply_to_doubles(const tn_formula *formula, double *y, const double 
     double beta = formula->beta;
     switch (formula->function) {
     case TN_FUNCTION_ACTIVATION:
+        if (formula->activation.kind == TN_ACTIVATION_CLIP) {
+            alpha = formula->activation.alpha;
+            beta = formula->activation.beta;
+            MAP(clip(a[i], alpha, beta));
+        }
+        if (formula->activation.kind == TN_ACTIVATION_TANH) {
+            tn_select_typed_kernels()->tanh(y, a, count);
+            return;
+        }
         MAP(activate(formula->activation, a[i]));
     case TN_FUNCTION_NEG:
         MAP(-a[i]);

@@ -81,7 +81,7 @@ static int64_t locate_wide(const tn_call *call, int64_t offset, tn_line_block li
                  line.stride, count);
         for (int64_t i = 0; i < count; i++) {
             uint64_t next = merit(&block, i, wide, params->smallest);
-            if (next > best || (next == best && params->select_last_index)) {
+            if (__builtin_expect(next >= best, 0) && (next > best || params->select_last_index)) {
                 best = next;
                 position = done + i;
             }

@@ -108,6 +108,11 @@ static bool is_not_fused(const tn_call *call) {
      .run = tn_conv_reference_run}
 
 const tn_algorithm tn_conv_forward_algorithms[] = {
+    {.name = "planar depthwise",
+     .usable = tn_conv_planar_usable,
+     .preferred = tn_conv_planar_preferred,
+     .prepare = tn_conv_planar_prepare,
+     .run = tn_conv_planar_run},
     {.name = "depthwise",
      .flags = TN_ALGORITHM_STRIDED,
      .usable = tn_conv_depthwise_usable,

@@ -30,6 +30,11 @@ tn_status tn_conv_depthwise_run(const tn_call *call);
 /* The part of `prepare` that sets up the filter, and all of the job but its tensors. */
 tn_status tn_conv_depthwise_prepare_job(tn_call *call, tn_depthwise *job, tn_packed_input *filter);
 
+bool tn_conv_planar_usable(const tn_call *call);
+bool tn_conv_planar_preferred(const tn_call *call);
+tn_status tn_conv_planar_prepare(tn_call *call);
+tn_status tn_conv_planar_run(const tn_call *call);
+
 bool tn_conv_winograd_usable(const tn_call *call);
 bool tn_conv_winograd2_usable(const tn_call *call); /* that, or on int8 */
 bool tn_conv_winograd4_preferred(const tn_call *call);

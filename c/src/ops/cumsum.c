@@ -87,38 +87,55 @@ static void scan_line(const tn_call *call, int64_t offset, int64_t step, int64_t
     }
 }
 
+static tn_dtype column_type(tn_dtype dtype) {
+    return dtype == TN_F32 ? TN_F32 : tn_wide_type(dtype);
+}
+
 /* Down up to a block of neighbouring lines at once. */
 static void scan_columns(const tn_call *call, int64_t offset, int64_t step, int64_t length,
                          int64_t count) {
     const tn_cumsum_params *params = call->params;
     const tn_tensor_desc *x = &call->inputs[0];
     tn_formula formula = {.function = params->multiplies ? TN_FUNCTION_MUL : TN_FUNCTION_ADD};
-    tn_dtype wide = x->dtype == TN_F32 ? TN_F32 : tn_wide_type(x->dtype);
+    tn_dtype wide = column_type(x->dtype);
     tn_block blocks[2];
     tn_widen(wide, &blocks[0], TN_BOOL, &params->multiplies, 0, count);
-    const void *before = &blocks[0];
     for (int64_t i = 0; i < length; i++, offset += step) {
-        const void *row = tn_desc_element(x, offset);
-        void *y = tn_desc_element(&call->outputs[0], offset);
-        void *after = wide == x->dtype && !params->exclusive ? y : &blocks[1 - i % 2];
-        if (wide != x->dtype) {
-            tn_convert(wide, after, x->dtype, row, count);
-            row = after;
-        }
-        tn_wide_apply(&formula, wide, after, before, row, count);
-        if (after != y) {
-            tn_convert(x->dtype, y, wide, params->exclusive ? before : after, count);
-        }
-        before = after;
+        tn_block *before = &blocks[i % 2];
+        tn_block *after = &blocks[1 - i % 2];
+        tn_convert(wide, after, x->dtype, tn_desc_element(x, offset), count);
+        tn_wide_apply(&formula, wide, after, before, after, count);
+        tn_convert(x->dtype, tn_desc_element(&call->outputs[0], offset), wide,
+                   params->exclusive ? before : after, count);
+    }
+}
+
+/* Where each row of results is the next one's running total, any number of columns go together. */
+static void scan_in_place(const tn_call *call, int64_t offset, int64_t step, tn_line_block block) {
+    const tn_cumsum_params *params = call->params;
+    const tn_tensor_desc *x = &call->inputs[0];
+    const tn_tensor_desc *y = &call->outputs[0];
+    tn_formula formula = {.function = params->multiplies ? TN_FUNCTION_MUL : TN_FUNCTION_ADD};
+    tn_convert(x->dtype, tn_desc_element(y, offset), x->dtype, tn_desc_element(x, offset),
+               block.count);
+    for (int64_t i = 1; i < block.length; i++, offset += step) {
+        tn_wide_apply(&formula, x->dtype, tn_desc_element(y, offset + step),
+                      tn_desc_element(y, offset), tn_desc_element(x, offset + step), block.count);
     }
 }
 
 static void scan_lines(const tn_call *call, int64_t line, int64_t offset, tn_line_block block) {
     (void)line;
-    bool reverse = ((const tn_cumsum_params *)call->params)->reverse;
+    const tn_cumsum_params *params = call->params;
+    tn_dtype dtype = call->inputs[0].dtype;
+    bool reverse = params->reverse;
     int64_t step = reverse ? -block.stride : block.stride;
     int64_t together = block.stride >= FEWEST_COLUMNS ? TN_BLOCK : 1;
     offset += reverse ? (block.length - 1) * block.stride : 0;
+    if (together > 1 && !params->exclusive && column_type(dtype) == dtype) {
+        scan_in_place(call, offset, step, block);
+        return;
+    }
     for (int64_t i = 0; i < block.count; i += together) {
         int64_t first = offset + tn_line_block_start(block, i);
         if (together > 1) {

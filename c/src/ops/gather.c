@@ -99,23 +99,9 @@ tn_status tn_refuse_index(int64_t index, int axis, int64_t size) {
                    axis, size);
 }
 
-/* With no branch, so that it runs on vectors: one of the two differences is negative for an index
- * that is out of range. */
-static bool all_in_range(const int64_t *indices, int64_t count, uint64_t size) {
-    uint64_t signs = 0;
-    for (int64_t i = 0; i < count; i++) {
-        signs |= ((uint64_t)indices[i] + size) | (size - 1 - (uint64_t)indices[i]);
-    }
-    return signs >> 63 == 0;
-}
-
 /* The indices are tuples with one coordinate for each of `length` axes, from job->axis on. */
 static tn_status check_indices(const tn_gather_job *job, int length) {
     int64_t count = tn_desc_count(job->indices);
-    if (length == 1 && job->indices->dtype == TN_I64 &&
-        all_in_range(job->indices->data, count, (uint64_t)job->x->shape[job->axis])) {
-        return TN_OK;
-    }
     for (int coordinate = 0; coordinate < length; coordinate++) {
         int axis = job->axis + coordinate;
         int64_t size = job->x->shape[axis];
@@ -148,9 +134,11 @@ static tn_status run_gather(const tn_call *call) {
 
 static tn_status run_gather_elements(const tn_call *call) {
     tn_gather_job job = job_of(call, ((const tn_gather_params *)call->params)->axis);
+    if (tn_gather_elements(call->threads, job)) {
+        return TN_OK;
+    }
     TN_TRY(check_indices(&job, 1));
-    tn_gather_elements(call->threads, job);
-    return TN_OK;
+    return TN_FAIL(TN_INVALID_ARGUMENT, "the indices changed during the run");
 }
 
 static tn_status run_gather_nd(const tn_call *call) {

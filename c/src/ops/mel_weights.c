@@ -1,5 +1,4 @@
 /* MelWeightMatrix: for each band, a triangle over the bins of a one-sided spectrum. */
-#include "kernels/pad.h"
 #include "ops/checks.h"
 #include "tensor/convert.h"
 
@@ -43,7 +42,9 @@ static double mel_of(double hertz) {
 }
 
 static void store(const tn_tensor_desc *y, int64_t bin, int64_t band, double weight) {
-    if (bin < y->shape[0]) {
+    if (bin < y->shape[0] && y->dtype == TN_F32) {
+        ((float *)y->data)[bin * y->shape[1] + band] = (float)weight;
+    } else if (bin < y->shape[0]) {
         tn_convert(y->dtype, tn_desc_element(y, bin * y->shape[1] + band), TN_F64, &weight, 1);
     }
 }
@@ -65,7 +66,7 @@ static tn_status run(const tn_call *call) {
     double step = (mel_of(upper) - lowest) / (double)(y->shape[1] + 2);
     int64_t peak = 0;
     int64_t right = 0;
-    tn_fill(call->threads, y, &(tn_scalar){.u64 = 0});
+    memset(y->data, 0, tn_desc_bytes(y));
     for (int64_t band = -2; band < y->shape[1]; band++) {
         double hertz = 700 * (pow(10, ((double)(band + 2) * step + lowest) / 2595) - 1);
         int64_t left = peak;

@@ -1,4 +1,5 @@
 /* How the CPU computes a reduction. The order of the additions depends on the shapes alone. */
+#include "kernels/normalize.h"
 #include "kernels/wide.h"
 #include "ops/lines.h"
 #include "ops/reduce.h"
@@ -88,8 +89,7 @@ static void fold_range(void *argument, int64_t begin, int64_t end, size_t thread
 }
 
 static bool vector_usable(const tn_call *call) {
-    return call->inputs[0].dtype == TN_F32 && tn_desc_count(&call->inputs[0]) > 0 &&
-           reduction_of(call) != TN_REDUCE_LOG_SUM_EXP;
+    return call->inputs[0].dtype == TN_F32 && tn_desc_count(&call->inputs[0]) > 0;
 }
 
 static tn_status vector_prepare(tn_call *call) {
@@ -116,8 +116,18 @@ static void finish_floats(tn_reduction reduction, float *y, int64_t count, int64
     }
 }
 
+static void log_sum_exp_lines(const tn_call *call, int64_t line, int64_t offset,
+                              tn_line_block block) {
+    tn_select_normalize_kernels()->log_sum_exp((float *)call->outputs[0].data + line,
+                                               (const float *)call->inputs[0].data + offset, block);
+}
+
 static tn_status vector_run(const tn_call *call) {
     const reduce_state *state = call->state;
+    if (reduction_of(call) == TN_REDUCE_LOG_SUM_EXP) {
+        tn_lines_visit(call, &state->lines, log_sum_exp_lines);
+        return TN_OK;
+    }
     fold_round job = {.kernels = state->kernels,
                       .fold = fold_of(reduction_of(call)),
                       .lines = state->lines,
@@ -150,6 +160,27 @@ typedef union wide_value {
     uint64_t natural;
 } wide_value;
 
+/* Short rows are summed in registers. */
+static double sum_doubles(const double *x, int64_t count) {
+    enum {
+        WAYS = 16
+    };
+    if (count > ROW_SEGMENT) {
+        return sum_doubles(x, count / 2) + sum_doubles(x + count / 2, count - count / 2);
+    }
+    double partials[WAYS] = {0};
+    for (; count >= WAYS; count -= WAYS, x += WAYS) {
+        for (int i = 0; i < WAYS; i++) {
+            partials[i] += x[i];
+        }
+    }
+    double sum = 0;
+    for (int i = 0; i < WAYS; i++) {
+        sum += partials[i] + (i < count ? x[i] : 0);
+    }
+    return sum;
+}
+
 /* Folds a line that is not empty. With `peak`, it folds exp(x - *peak). */
 static wide_value fold_wide(const tn_tensor_desc *x, int64_t offset, tn_line_block line,
                             tn_dtype wide, tn_fold fold, const double *peak) {
@@ -161,14 +192,23 @@ static wide_value fold_wide(const tn_tensor_desc *x, int64_t offset, tn_line_blo
         [TN_FOLD_MAX] = {.function = TN_FUNCTION_MAX},
         [TN_FOLD_MIN] = {.function = TN_FUNCTION_MIN},
     };
+    bool maps = fold == TN_FOLD_SUM_ABS || fold == TN_FOLD_SUM_SQUARE;
+    bool in_place = x->dtype == wide && line.stride == 1 && !maps && !peak;
+    if (in_place && wide == TN_F64 && fold == TN_FOLD_SUM) {
+        return (wide_value){.real = sum_doubles((const double *)x->data + offset, line.length)};
+    }
     tn_block partials;
     for (int64_t done = 0; done < line.length; done += TN_BLOCK) {
         tn_block later;
         tn_block *block = done == 0 ? &partials : &later;
         int64_t count = tn_min(TN_BLOCK, line.length - done);
-        tn_widen(wide, block, x->dtype, tn_desc_element(x, offset + done * line.stride),
-                 line.stride, count);
-        if (fold == TN_FOLD_SUM_ABS || fold == TN_FOLD_SUM_SQUARE) {
+        const char *elements = tn_desc_element(x, offset + done * line.stride);
+        if (done > 0 && in_place) {
+            tn_wide_apply(&joins[fold], wide, &partials, &partials, elements, count);
+            continue;
+        }
+        tn_widen(wide, block, x->dtype, elements, line.stride, count);
+        if (maps) {
             tn_formula first = {.function =
                                     fold == TN_FOLD_SUM_ABS ? TN_FUNCTION_ABS : TN_FUNCTION_SQUARE};
             tn_wide_apply(&first, wide, block, block, NULL, count);

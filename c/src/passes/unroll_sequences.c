@@ -129,12 +129,27 @@ static tn_value *concatenate(unroller *u, known_sequence sequence) {
     return tn_emit(&u->e, "Concat", &axis, parts, (size_t)sequence.length);
 }
 
+/* An optional that is known to hold a tensor is noted as a sequence of one. */
+static tn_value *held_tensor(const unroller *u, tn_value *optional) {
+    if (!optional || !optional->container) {
+        return optional;
+    }
+    known_sequence held = known_of(u, optional);
+    return held.tensors && !(optional->container & TN_SEQUENCE) ? held.tensors[0] : NULL;
+}
+
 /* Gives the tensor that the node makes, if it reads a known sequence. */
 static tn_value *visit(unroller *u, const tn_node *node) {
     known_sequence input = known_of(u, tn_optional_input(node, 0));
     int64_t index = 0;
-    if (tn_node_is(node, "SequenceEmpty") || tn_node_is(node, "SequenceConstruct")) {
+    tn_value *held = held_tensor(u, tn_optional_input(node, 0));
+    if (tn_node_is(node, "SequenceEmpty") || tn_node_is(node, "SequenceConstruct") ||
+        (held && tn_node_is(node, "Optional"))) {
         define_as(u, node->inputs, node->input_count);
+    } else if (held && tn_node_is(node, "OptionalGetElement")) {
+        return held;
+    } else if (held && tn_node_is(node, "OptionalHasElement")) {
+        return tn_emit_scalar(&u->e, TN_BOOL, 1);
     } else if (tn_node_is(node, "SplitToSequence")) {
         unroll_split(u);
     } else if (!input.tensors) {

@@ -71,19 +71,28 @@ static void softmax_row(bool logarithm, float *y, const float *x, int64_t count)
     }
 }
 
-TN_ALWAYS_INLINE void softmax_columns(bool logarithm, float *y, const float *x, int64_t columns,
-                                      int64_t length, int64_t stride) {
-    tn_vf peak = tn_fold_columns(TN_FOLD_MAX, x, columns, length, stride);
+/* The same down columns. y may be null. */
+TN_ALWAYS_INLINE tn_vf exponentiate_columns(float *y, const float *x, int64_t columns,
+                                            int64_t length, int64_t stride, tn_vf peak) {
     tn_vf sum = tn_vf_zero();
     tn_vf excess = tn_vf_zero(); /* what rounding has added to the sum */
     for (int64_t i = 0; i < length * stride; i += stride) {
         tn_vf e = tn_vf_exp_nonpositive(tn_vf_sub(tn_vf_load_partial(x + i, columns), peak));
-        tn_vf_store_partial(y + i, e, columns);
+        if (y) {
+            tn_vf_store_partial(y + i, e, columns);
+        }
         tn_vf term = tn_vf_sub(e, excess);
         tn_vf next = tn_vf_add(sum, term);
         excess = tn_vf_sub(tn_vf_sub(next, sum), term);
         sum = next;
     }
+    return sum;
+}
+
+TN_ALWAYS_INLINE void softmax_columns(bool logarithm, float *y, const float *x, int64_t columns,
+                                      int64_t length, int64_t stride) {
+    tn_vf peak = tn_fold_columns(TN_FOLD_MAX, x, columns, length, stride);
+    tn_vf sum = exponentiate_columns(logarithm ? NULL : y, x, columns, length, stride, peak);
     float lanes[TN_LANES];
     tn_vf_store(lanes, sum);
     for (int64_t i = 0; logarithm && i < columns; i++) {
@@ -107,6 +116,37 @@ static void softmax(bool logarithm, float *y, const float *x, tn_line_block line
     for (int64_t i = 0; i < lines.count; i += TN_LANES) {
         softmax_columns(logarithm, y + i, x + i, tn_min(TN_LANES, lines.count - i), lines.length,
                         lines.stride);
+    }
+}
+
+static float add_logarithm(float peak, double sum) {
+    return isfinite(peak) ? (float)(peak + log(sum)) : peak;
+}
+
+static void log_sum_exp(float *y, const float *x, tn_line_block lines) {
+    enum {
+        PIECE = 1024
+    };
+    for (int64_t i = 0; lines.stride == 1 && i < lines.count; i++, x += lines.length) {
+        float unused[PIECE];
+        float peak = tn_fold_row(TN_FOLD_MAX, x, lines.length, 0.0F);
+        double sum = 0;
+        for (int64_t done = 0; done < lines.length; done += PIECE) {
+            sum += exponentiate_row(unused, x + done, tn_min(PIECE, lines.length - done), peak);
+        }
+        y[i] = add_logarithm(peak, sum);
+    }
+    for (int64_t i = 0; lines.stride != 1 && i < lines.count; i += TN_LANES) {
+        int64_t columns = tn_min(TN_LANES, lines.count - i);
+        float peaks[TN_LANES];
+        float sums[TN_LANES];
+        tn_vf peak = tn_fold_columns(TN_FOLD_MAX, x + i, columns, lines.length, lines.stride);
+        tn_vf_store(peaks, peak);
+        tn_vf_store(sums,
+                    exponentiate_columns(NULL, x + i, columns, lines.length, lines.stride, peak));
+        for (int64_t j = 0; j < columns; j++) {
+            y[i + j] = add_logarithm(peaks[j], sums[j]);
+        }
     }
 }
 
@@ -234,4 +274,5 @@ static void measure(float *means, float *squares, const float *x, tn_line_block 
     }
 }
 
-const tn_normalize_kernels TN_ISA_KERNELS(normalize) = {softmax, layer, affine, measure};
+const tn_normalize_kernels TN_ISA_KERNELS(normalize) = {softmax, layer, affine, measure,
+                                                        log_sum_exp};

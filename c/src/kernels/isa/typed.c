@@ -1,8 +1,10 @@
 /* Plain loops, which the compiler makes into vectors of each instruction set's width. */
 #include "kernels/typed.h"
 
+#include "simd/simd.h"
+
 #include <math.h>
-#include <stddef.h>
+#include <string.h>
 
 /* Each defines a kernel from an expression of a, or of a and b. */
 #define UNARY(name, result, type, expression)                                                      \
@@ -103,4 +105,43 @@ static tn_typed_kernel find(tn_function function, tn_dtype dtype) {
     }
 }
 
-const tn_typed_kernels TN_ISA_KERNELS(typed) = {find};
+typedef double doubles __attribute__((vector_size(sizeof(tn_vf))));
+typedef uint64_t words __attribute__((vector_size(sizeof(tn_vf))));
+
+/* e / (e + 2) for e = exp(2 |x|) - 1 = 2^n (exp(r) - 1) + 2^n - 1. From 20 on, it is 1. */
+static inline doubles tanh_of(doubles x) {
+    const uint64_t sign = UINT64_C(1) << 63;
+    /* Added to this, a small number is rounded to a whole one, which the low bits then hold. */
+    const double shifter = 0x1.8p52;
+    doubles size = (doubles)((words)x & ~sign);
+    words large = (words)(size > 20);
+    doubles twice =
+        (doubles)(((words)(size + size) & ~large) | ((words)((doubles){0} + 40) & large));
+    doubles shifted = twice * M_LOG2E + shifter;
+    doubles n = shifted - shifter;
+    doubles r = twice - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
+    doubles series = {0};
+    double factorial = 6227020800;
+#pragma GCC unroll 13
+    for (int i = 13; i > 0; factorial /= i--) {
+        series = (series + 1 / factorial) * r;
+    }
+    doubles power = (doubles)(((words)shifted + 1023) << 52);
+    doubles e = power * series + (power - 1);
+    return (doubles)((words)(e / (e + 2)) | ((words)x & sign));
+}
+
+static void f64_tanh(double *y, const double *x, int64_t count) {
+    const int64_t lanes = sizeof(doubles) / sizeof(double);
+    doubles v = {0};
+    for (; count >= lanes; count -= lanes, x += lanes, y += lanes) {
+        memcpy(&v, x, sizeof v);
+        v = tanh_of(v);
+        memcpy(y, &v, sizeof v);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        y[i] = tanh_of((doubles){x[i]})[0];
+    }
+}
+
+const tn_typed_kernels TN_ISA_KERNELS(typed) = {find, f64_tanh};
