@@ -57,7 +57,7 @@ def speech(start: float, end: float) -> Floats:
     name = "pyannote/audio/sample/sample.wav"
     with wave.open(str(wheel_file("pyannote.audio==4.2.0", name, FOLDER / "call.wav"))) as file:
         samples = np.frombuffer(file.readframes(file.getnframes()), "<i2")
-    return (samples[round(start * RATE) : round(end * RATE)] / 32768).astype(np.float32)
+    return np.asarray(samples[round(start * RATE) : round(end * RATE)] / 32768, np.float32)
 
 
 def whisper_features(start: float, end: float) -> Floats:

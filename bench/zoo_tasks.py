@@ -112,7 +112,8 @@ def transcribe(encoder: Session, decoder: Session) -> str:
     (hidden,) = encoder({"input_features": features}, ["last_hidden_state"])
     tokenizer = samples.tokenizer(files.WHISPER)
     special = ["startoftranscript", "en", "transcribe", "notimestamps", "endoftext"]
-    *new, end = (tokenizer.token_to_id(f"<|{name}|>") for name in special)
+    vocabulary = tokenizer.get_vocab()
+    *new, end = (vocabulary[f"<|{name}|>"] for name in special)
     own, cross = (cache_names("present", 4, part) for part in ("decoder.", "encoder."))
     cache: Feed = dict.fromkeys(own + cross, np.zeros((1, 6, 0, 64), np.float32))
     tokens: list[int] = []

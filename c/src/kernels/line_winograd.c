@@ -34,6 +34,7 @@ tn_line_transforms tn_line_transforms_of(int points) {
         }
     }
     expand_roots(result.input.at[finite], finite, finite);
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): there are 6 to 8 points
     result.filter.at[finite][taps - 1] = 1;
     result.output.at[TN_LINE_OUTPUTS - 1][finite] = 1;
     return result;

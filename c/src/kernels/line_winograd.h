@@ -7,7 +7,6 @@
 
 enum {
     TN_LINE_OUTPUTS = 4,
-    TN_LINE_MIN_POINTS = 6,
     TN_LINE_MAX_POINTS = 8
 };
 
@@ -22,6 +21,7 @@ typedef struct tn_line_transforms {
     tn_line_matrix output;
 } tn_line_transforms;
 
+/* For 6 to 8 points. */
 tn_line_transforms tn_line_transforms_of(int points);
 
 /* A tile's `size` is its number of points here. */

@@ -25,6 +25,7 @@ typedef struct attention_state {
 
 /* The size of an axis, counted from the end. */
 static int64_t size_of(const tn_tensor_desc *desc, int axis) {
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): `accepts` checks each rank first
     return desc->shape[desc->rank + axis];
 }
 

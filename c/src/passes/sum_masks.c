@@ -34,7 +34,7 @@ tn_status tn_sum_masks(tn_optimizer *optimizer) {
         const tn_node *node = optimizer->graph->nodes[i];
         const tn_value *logits = tn_node_is(node, "Softmax") ? node->inputs[0] : NULL;
         const tn_node *outer = tn_match_producer(logits, "Add");
-        if (outer && logits->use_count == 1 && logits->desc.dtype == TN_F32) {
+        if (logits && outer && logits->use_count == 1 && logits->desc.dtype == TN_F32) {
             TN_TRY(regroup(optimizer, outer));
         }
     }
