@@ -58,6 +58,8 @@ pub const TN_F64: tn_dtype = 11;
 pub const TN_U32: tn_dtype = 12;
 pub const TN_U64: tn_dtype = 13;
 pub const TN_BF16: tn_dtype = 16;
+pub const TN_U4: tn_dtype = 21;
+pub const TN_I4: tn_dtype = 22;
 pub type tn_dtype = u32;
 pub const TN_OK: tn_status = 0;
 pub const TN_INVALID_ARGUMENT: tn_status = 1;
@@ -1727,6 +1729,48 @@ impl Default for tn_algorithm_info {
         }
     }
 }
+pub const TN_STATE_REPLACED: tn_state_kind = 0;
+pub const TN_STATE_GROWING: tn_state_kind = 1;
+pub const TN_STATE_KEPT: tn_state_kind = 2;
+pub type tn_state_kind = u32;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct tn_state_info {
+    pub output: *const ::core::ffi::c_char,
+    pub input: *const ::core::ffi::c_char,
+    pub kind: tn_state_kind,
+    pub axis: i32,
+    pub limit: i64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of tn_state_info"][::core::mem::size_of::<tn_state_info>() - 32usize];
+    ["Alignment of tn_state_info"][::core::mem::align_of::<tn_state_info>() - 8usize];
+    [
+        "Offset of field: tn_state_info::output",
+    ][::core::mem::offset_of!(tn_state_info, output) - 0usize];
+    [
+        "Offset of field: tn_state_info::input",
+    ][::core::mem::offset_of!(tn_state_info, input) - 8usize];
+    [
+        "Offset of field: tn_state_info::kind",
+    ][::core::mem::offset_of!(tn_state_info, kind) - 16usize];
+    [
+        "Offset of field: tn_state_info::axis",
+    ][::core::mem::offset_of!(tn_state_info, axis) - 20usize];
+    [
+        "Offset of field: tn_state_info::limit",
+    ][::core::mem::offset_of!(tn_state_info, limit) - 24usize];
+};
+impl Default for tn_state_info {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 unsafe extern "C" {
     pub fn tn_version() -> *const ::core::ffi::c_char;
     pub fn tn_abi_version() -> u32;
@@ -2113,5 +2157,24 @@ unsafe extern "C" {
         operands: *const tn_operands,
         workspace: *mut ::core::ffi::c_void,
         workspace_size: usize,
+    ) -> tn_status;
+    pub fn tn_runner_carry(
+        runner: *mut tn_runner,
+        state: *const tn_state_info,
+    ) -> tn_status;
+    pub fn tn_runner_carry_key_values(runner: *mut tn_runner, limit: i64) -> tn_status;
+    pub fn tn_runner_carries(runner: *const tn_runner, index: usize) -> bool;
+    pub fn tn_runner_reset(runner: *mut tn_runner);
+    pub fn tn_runner_length(runner: *const tn_runner) -> i64;
+    pub fn tn_runner_truncate(runner: *mut tn_runner, length: i64) -> tn_status;
+    pub fn tn_runner_get_state(
+        runner: *const tn_runner,
+        input: *const ::core::ffi::c_char,
+        value: *mut *mut tn_tensor,
+    ) -> tn_status;
+    pub fn tn_runner_set_state(
+        runner: *mut tn_runner,
+        input: *const ::core::ffi::c_char,
+        value: *const tn_tensor_desc,
     ) -> tn_status;
 }

@@ -14,6 +14,7 @@
 #include "tenon/handle.h"
 #include "tenon/library.h"
 #include "tenon/model.h"
+#include "tenon/state.h"
 #include "tenon/status.h"
 #include "tenon/tensor.h"
 #include "tenon/thread_pool.h"

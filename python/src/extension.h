@@ -111,11 +111,43 @@ typedef struct tn_py_model {
     tn_model *model;
     PyObject *output_names; /* a tuple */
     PyObject *origin;       /* a tenon._reference.Origin */
+    tn_runner *runner;      /* null unless it is a tenon.Runner */
+    bool running;           /* the runner is */
 } tn_py_model;
 
 bool tn_py_add_model(PyObject *module);
+void tn_py_model_deallocate(PyObject *object);
+PyObject *tn_py_run_method(PyObject *self, PyObject *arguments, PyObject *keywords);
+PyObject *tn_py_profile_method(PyObject *self, PyObject *arguments, PyObject *keywords);
+
+#define TN_PY_RUN_METHODS                                                                          \
+    TN_KEYWORD_METHOD("run", tn_py_run_method,                                                     \
+                      "run($self, inputs, outputs=None, *, timeout=None)\n--\n\n"                  \
+                      "Runs the model on arrays by name, and gives all or the named outputs."),    \
+        TN_KEYWORD_METHOD("profile", tn_py_profile_method,                                         \
+                          "profile($self, inputs, outputs=None)\n--\n\n"                           \
+                          "Runs the model, and gives the steps that it took with their times.")
+
+/* runner.c */
+
+bool tn_py_add_runner(PyObject *module);
+PyObject *tn_py_runner_create(PyObject *model, PyObject *arguments);
+
+/* Fails while its runner runs, on another thread. */
+bool tn_py_is_idle(const tn_py_model *self);
 
 /* run.c */
+
+/* Whichever of the two holds an input's memory during a call. It starts zeroed. */
+typedef struct tn_py_loan {
+    Py_buffer view;
+    tn_tensor_desc view_desc;
+    tn_tensor *imported;
+} tn_py_loan;
+
+/* Describes an array as the input `name`. The loan must be ended, also after a failure. */
+const tn_tensor_desc *tn_py_borrow(PyObject *value, const char *name, tn_py_loan *lent);
+void tn_py_end_loan(tn_py_loan *lent);
 
 /* Runs a model on a mapping of inputs, for a sequence of output names or None. */
 PyObject *tn_py_run(tn_py_model *model, PyObject *inputs, PyObject *outputs,

@@ -154,10 +154,10 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
     return NULL;
 }
 
-static void deallocate(PyObject *object) {
+void tn_py_model_deallocate(PyObject *object) {
     tn_py_model *self = (tn_py_model *)object;
     PyObject *type = (PyObject *)Py_TYPE(object);
-    TN_WITHOUT_GIL(tn_model_release(self->model));
+    TN_WITHOUT_GIL(tn_runner_release(self->runner); tn_model_release(self->model));
     Py_XDECREF(self->output_names);
     Py_XDECREF(self->origin);
     PyObject_Free(object);
@@ -175,7 +175,7 @@ static int read_timeout(PyObject *given, void *nanoseconds) {
     return seconds > 0;
 }
 
-static PyObject *run(PyObject *self, PyObject *arguments, PyObject *keywords) {
+PyObject *tn_py_run_method(PyObject *self, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"inputs", "outputs", "timeout", NULL};
     PyObject *inputs, *outputs = Py_None;
     tn_run_options options = {.size = sizeof options};
@@ -185,7 +185,7 @@ static PyObject *run(PyObject *self, PyObject *arguments, PyObject *keywords) {
                : NULL;
 }
 
-static PyObject *profile(PyObject *self, PyObject *arguments, PyObject *keywords) {
+PyObject *tn_py_profile_method(PyObject *self, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"inputs", "outputs", NULL};
     PyObject *inputs, *outputs = Py_None;
     return PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:profile", names, &inputs, &outputs)
@@ -218,12 +218,9 @@ static PyObject *reduce(PyObject *self, PyObject *Py_UNUSED(nothing)) {
 }
 
 static PyMethodDef methods[] = {
-    TN_KEYWORD_METHOD("run", run,
-                      "run($self, inputs, outputs=None, *, timeout=None)\n--\n\n"
-                      "Runs the model on arrays by name, and gives all or the named outputs."),
-    TN_KEYWORD_METHOD("profile", profile,
-                      "profile($self, inputs, outputs=None)\n--\n\n"
-                      "Runs the model, and gives the steps that it took with their times."),
+    TN_PY_RUN_METHODS,
+    {"runner", tn_py_runner_create, METH_NOARGS,
+     "runner($self)\n--\n\nA new runner, which can carry state between its runs."},
     {"trim", trim, METH_NOARGS, "Gives back the working memory that no run is using."},
     {"__reduce__", reduce, METH_NOARGS, "Pickles the model as a reference to its file."},
     {0},
@@ -242,7 +239,7 @@ bool tn_py_add_model(PyObject *module) {
                     "memory_limit=0)\n--\n\n"
                     "An ONNX model, loaded from a path or from bytes. Threads may share it."},
         {Py_tp_new, (void *)create},
-        {Py_tp_dealloc, (void *)deallocate},
+        {Py_tp_dealloc, (void *)tn_py_model_deallocate},
         {Py_tp_methods, methods},
         {Py_tp_getset, properties},
         {0},

@@ -35,7 +35,7 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && tn_py_add_errors(module) && tn_py_add_tensor(module) && tn_py_add_model(module) &&
-        tn_py_add_step(module) &&
+        tn_py_add_runner(module) && tn_py_add_step(module) &&
         PyModule_AddStringConstant(module, "__version__", tn_version()) == 0) {
         return module;
     }

@@ -1,25 +1,18 @@
 /* One run: Python objects are borrowed as inputs, and the outputs become a dict. */
 #include "extension.h"
 
-/* Whichever of the two holds an input's memory during the run. */
-typedef struct loan {
-    Py_buffer view;
-    tn_tensor_desc view_desc;
-    tn_tensor *imported;
-} loan;
-
 /* The dict and the tuple are private copies: other threads run while the model does. */
 typedef struct call {
     PyObject *inputs;
     tn_py_names output_names; /* with no texts for all outputs */
     size_t input_count;
     size_t output_count;
-    loan *loans;
+    tn_py_loan *loans;
     tn_binding *bindings;
     tn_tensor **outputs;
 } call;
 
-static const tn_tensor_desc *borrow(PyObject *value, const char *name, loan *lent) {
+const tn_tensor_desc *tn_py_borrow(PyObject *value, const char *name, tn_py_loan *lent) {
     if (Py_IS_TYPE(value, tn_py_tensor_type)) {
         return &tn_py_tensor_of(value)->desc;
     }
@@ -37,6 +30,11 @@ static const tn_tensor_desc *borrow(PyObject *value, const char *name, loan *len
     }
     lent->imported = tn_py_borrow_dlpack(value);
     return lent->imported ? &lent->imported->desc : NULL;
+}
+
+void tn_py_end_loan(tn_py_loan *lent) {
+    PyBuffer_Release(&lent->view);
+    tn_py_tensor_release(lent->imported);
 }
 
 static PyObject *copy_inputs(PyObject *inputs) {
@@ -66,7 +64,8 @@ static bool bind_inputs(call *run, PyObject *inputs) {
     for (Py_ssize_t position = 0; PyDict_Next(run->inputs, &position, &key, &value);) {
         size_t i = run->input_count++;
         const char *name = tn_py_name(key, "input");
-        run->bindings[i] = (tn_binding){name, name ? borrow(value, name, &run->loans[i]) : NULL};
+        run->bindings[i] =
+            (tn_binding){name, name ? tn_py_borrow(value, name, &run->loans[i]) : NULL};
         if (!run->bindings[i].desc) {
             return false;
         }
@@ -74,10 +73,30 @@ static bool bind_inputs(call *run, PyObject *inputs) {
     return true;
 }
 
+/* The names of all outputs but those that a runner carries. */
+static PyObject *own_output_names(const tn_py_model *model) {
+    if (!model->runner) {
+        return Py_NewRef(model->output_names);
+    }
+    PyObject *names = PyList_New(0);
+    for (Py_ssize_t i = 0; names && i < PyTuple_Size(model->output_names); i++) {
+        if (!tn_runner_carries(model->runner, (size_t)i) &&
+            PyList_Append(names, PyTuple_GetItem(model->output_names, i)) < 0) {
+            Py_CLEAR(names);
+        }
+    }
+    PyObject *tuple = names ? PyList_AsTuple(names) : NULL;
+    Py_XDECREF(names);
+    return tuple;
+}
+
 static bool bind_outputs(call *run, const tn_py_model *model, PyObject *outputs) {
     if (Py_IsNone(outputs)) {
-        run->output_names.tuple = Py_NewRef(model->output_names);
+        run->output_names.tuple = own_output_names(model);
     } else if (!tn_py_read_names(outputs, "outputs", "output", &run->output_names)) {
+        return false;
+    }
+    if (!run->output_names.tuple) {
         return false;
     }
     size_t count = (size_t)PyTuple_Size(run->output_names.tuple);
@@ -112,8 +131,7 @@ static void finish(call *run) {
         tn_py_tensor_release(run->outputs[i]);
     }
     for (size_t i = 0; i < run->input_count; i++) {
-        PyBuffer_Release(&run->loans[i].view);
-        tn_py_tensor_release(run->loans[i].imported);
+        tn_py_end_loan(&run->loans[i]);
     }
     PyMem_Free(run->outputs);
     PyMem_Free(run->bindings);
@@ -126,11 +144,16 @@ PyObject *tn_py_run(tn_py_model *model, PyObject *inputs, PyObject *outputs,
                     const tn_run_options *options) {
     call run = {0};
     PyObject *result = NULL;
-    if (bind_inputs(&run, inputs) && bind_outputs(&run, model, outputs)) {
+    if (bind_inputs(&run, inputs) && bind_outputs(&run, model, outputs) && tn_py_is_idle(model)) {
         tn_status status;
-        TN_WITHOUT_GIL(status =
-                           tn_model_run(model->model, options, run.bindings, run.input_count,
+        model->running = model->runner != NULL;
+        TN_WITHOUT_GIL(
+            status = model->runner
+                         ? tn_runner_run(model->runner, options, run.bindings, run.input_count,
+                                         run.output_names.texts, run.output_count, run.outputs)
+                         : tn_model_run(model->model, options, run.bindings, run.input_count,
                                         run.output_names.texts, run.output_count, run.outputs));
+        model->running = false;
         result = tn_py_check(tn_py_error, status) ? take_outputs(&run) : NULL;
     }
     finish(&run);

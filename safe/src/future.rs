@@ -85,7 +85,7 @@ impl Model {
             })
         });
         let bindings = bindings.collect::<Result<Vec<_>>>()?;
-        let selection = Selection::new(&self.0.outputs, options.outputs)?;
+        let selection = Selection::new(&self.0.outputs, options.outputs, |_| false)?;
         let names = selection.names(&self.0.outputs);
         let mut options = options.raw();
         if options.cancellation.is_null() {

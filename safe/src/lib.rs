@@ -15,6 +15,7 @@
 //! | To | Start at |
 //! | --- | --- |
 //! | Load and run a model | [`Model`], [`ModelOptions`], [`RunOptions`], [`Runner`] |
+//! | Decode token by token, or keep other state | [`Runner::carry_key_values`], [`Runner::carry`] |
 //! | Run in the background | [`Model::run_async`] |
 //! | Lend or own data | [`TensorView`], [`TensorViewMut`], [`Tensor`], [`dlpack`] |
 //! | Build or list a graph | [`Graph`], [`GraphRef`] |
@@ -69,6 +70,7 @@ mod outputs;
 mod panic;
 mod run;
 mod run_options;
+mod state;
 mod tensor;
 mod thread_pool;
 mod value_info;
@@ -96,6 +98,7 @@ pub use operator::{Operands, Operator, OperatorNode, Output};
 pub use outputs::Outputs;
 pub use run::Runner;
 pub use run_options::{Cancellation, Placement, RunOptions, Step};
+pub use state::State;
 /// The raw bindings.
 pub use tenon_sys as sys;
 pub use tensor::Tensor;

@@ -120,8 +120,13 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
+    /// With no names, it takes all that are not `carried`.
     #[inline]
-    pub(crate) fn new(ports: &Ports, names: Option<&[&str]>) -> Result<Self> {
+    pub(crate) fn new(
+        ports: &Ports,
+        names: Option<&[&str]>,
+        carried: impl Fn(usize) -> bool,
+    ) -> Result<Self> {
         let infos = ports.infos.clone();
         let find = |(position, name): (usize, &&str)| match ports.find(name, position) {
             Some(index) => Ok(index),
@@ -135,7 +140,7 @@ impl Selection {
         };
         let indices = match names {
             Some(names) => names.iter().enumerate().map(find).collect::<Result<_>>()?,
-            None => (0..infos.len()).collect(),
+            None => (0..infos.len()).filter(|&i| !carried(i)).collect(),
         };
         Ok(Self { infos, indices })
     }

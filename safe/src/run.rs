@@ -105,7 +105,10 @@ impl Model {
         let mut bindings = Bindings::default();
         let inputs = bindings.bind(&self.0.inputs, inputs)?;
         let (inputs, input_count) = (inputs.as_ptr(), inputs.len());
-        let selection = Selection::new(&self.0.outputs, options.outputs)?;
+        // SAFETY: the runner is alive, and not running.
+        let carried =
+            |index| runner.is_some_and(|raw| unsafe { sys::tn_runner_carries(raw, index) });
+        let selection = Selection::new(&self.0.outputs, options.outputs, carried)?;
         let names = selection.names(&self.0.outputs);
         let (names, count) = (names.as_ptr(), names.len());
         let mut made: List<_> = smallvec![ptr::null_mut(); count];
@@ -161,7 +164,7 @@ impl Model {
 /// The plans and the working memory of one run at a time. It keeps its model alive.
 #[derive(Debug)]
 pub struct Runner {
-    raw: *mut sys::tn_runner,
+    pub(crate) raw: *mut sys::tn_runner,
     model: Model,
 }
 

@@ -21,7 +21,10 @@ typedef enum tn_dtype {
     TN_F64 = 11,
     TN_U32 = 12,
     TN_U64 = 13,
-    TN_BF16 = 16
+    TN_BF16 = 16,
+    /* Two in a byte, the first in its low half. Only a file's initializers have these types. */
+    TN_U4 = 21,
+    TN_I4 = 22
 } tn_dtype;
 
 /* "f32", "i64", "bool" and so on; "undefined" for any number that is not a type. */

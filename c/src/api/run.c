@@ -1,4 +1,6 @@
 /* Running models: matches the caller's names, types and shapes to the model's. */
+#include "api/run.h"
+
 #include "base/options.h"
 #include "exec/runner.h"
 
@@ -13,7 +15,6 @@ typedef struct run_arguments {
     tn_results results;
 } run_arguments;
 
-/* Callers mostly give names in the model's order, so the search starts at `guess`. */
 static tn_status find_name(const tn_value_info *infos, size_t count, const char *kind,
                            const char *name, size_t guess, size_t *index) {
     if (!name) {
@@ -35,7 +36,7 @@ static tn_status find_name(const tn_value_info *infos, size_t count, const char 
     return TN_INVALID_ARGUMENT;
 }
 
-static tn_status find_input(const tn_model *model, const char *name, size_t guess, size_t *index) {
+tn_status tn_find_input(const tn_model *model, const char *name, size_t guess, size_t *index) {
     const tn_graph *graph = model->graph;
     tn_status status = find_name(model->inputs, graph->input_count, "input", name, guess, index);
     if (status != TN_OK && name && tn_names_find(&graph->fixed_inputs, name, strlen(name))) {
@@ -44,6 +45,10 @@ static tn_status find_input(const tn_model *model, const char *name, size_t gues
                      name);
     }
     return status;
+}
+
+tn_status tn_find_output(const tn_model *model, const char *name, size_t guess, size_t *index) {
+    return find_name(model->outputs, model->graph->output_count, "output", name, guess, index);
 }
 
 static void append_declaration(const tn_value_info *info) {
@@ -59,7 +64,7 @@ static void append_declaration(const tn_value_info *info) {
     tn_error_append("]");
 }
 
-static tn_status check_input(const tn_value_info *info, const tn_tensor_desc *desc) {
+tn_status tn_check_input(const tn_value_info *info, const tn_tensor_desc *desc) {
     tn_status status = tn_desc_check(desc);
     if (status != TN_OK) {
         tn_error_prefix("input '%s'", info->name);
@@ -97,18 +102,23 @@ static tn_status bind_inputs(tn_runner *runner, const run_arguments *arguments) 
     for (size_t i = 0; i < arguments->input_count; i++) {
         const tn_binding *input = &arguments->inputs[i];
         size_t index = 0;
-        TN_TRY(find_input(runner->model, input->name, i, &index));
+        TN_TRY(tn_find_input(runner->model, input->name, i, &index));
         if (runner->inputs[index]) {
             return TN_FAIL(TN_INVALID_ARGUMENT, "input '%s' is given twice", input->name);
         }
-        TN_TRY(check_input(&infos[index], input->desc));
+        if (tn_state_of_input(&runner->states, index)) {
+            return TN_FAIL(TN_INVALID_ARGUMENT,
+                           "input '%s' is carried, so a run cannot give it; set its state instead",
+                           input->name);
+        }
+        TN_TRY(tn_check_input(&infos[index], input->desc));
         runner->inputs[index] = input->desc;
     }
     for (size_t i = 0; i < count; i++) {
         if (!runner->inputs[i]) {
             runner->inputs[i] = tn_model_input_default(runner->model, i);
         }
-        if (!runner->inputs[i]) {
+        if (!runner->inputs[i] && !tn_state_of_input(&runner->states, i)) {
             tn_error_set("input '%s' is missing; the model expects ", infos[i].name);
             append_declaration(&infos[i]);
             return TN_INVALID_ARGUMENT;
@@ -139,16 +149,20 @@ static tn_status select_outputs(tn_runner *runner, const run_arguments *argument
     if (!buffers && !arguments->results.tensors) {
         return TN_FAIL(TN_INVALID_ARGUMENT, "the list of outputs is null");
     }
-    if (!by_name && arguments->output_count != count) {
-        return TN_FAIL(TN_INVALID_ARGUMENT, "there is room for %zu outputs, but the model has %zu",
-                       arguments->output_count, count);
+    size_t own = count - runner->states.count;
+    if (!by_name && arguments->output_count != own) {
+        return TN_FAIL(TN_INVALID_ARGUMENT,
+                       "there is room for %zu outputs, but the model has %zu%s",
+                       arguments->output_count, own, own < count ? " that are not carried" : "");
     }
     memset(runner->requested, 0, count * sizeof(bool));
-    for (size_t i = 0; i < arguments->output_count; i++) {
-        size_t index = i;
+    for (size_t i = 0, index = 0; i < arguments->output_count; i++, index++) {
+        while (!by_name && tn_runner_carries(runner, index)) {
+            index++;
+        }
         if (by_name) {
             const char *name = buffers ? buffers[i].name : arguments->output_names[i];
-            TN_TRY(find_name(infos, count, "output", name, i, &index));
+            TN_TRY(tn_find_output(runner->model, name, i, &index));
         }
         if (runner->requested[index]) {
             return TN_FAIL(TN_INVALID_ARGUMENT, "output '%s' is asked for twice",
@@ -177,6 +191,12 @@ static tn_status check_and_execute(tn_runner *runner, const run_arguments *argum
     }
     TN_TRY(bind_inputs(runner, arguments));
     TN_TRY(select_outputs(runner, arguments));
+    TN_TRY(tn_states_begin_run(runner));
+    /* Kernels trust the declared shapes, which the last run's output may not have had. */
+    for (size_t i = 0; i < runner->states.count; i++) {
+        const tn_state *state = &runner->states.items[i];
+        TN_TRY(tn_check_input(&runner->model->inputs[state->input], &state->desc));
+    }
     return tn_runner_execute_within_limit(runner, &control, arguments->results);
 }
 

@@ -14,6 +14,7 @@ typedef struct run {
 
 static bool serves(const tn_workload *workload, const tn_runner *runner) {
     return workload->program.output_count == runner->output_count &&
+           workload->carried == runner->states.result_count &&
            memcmp(workload->program.outputs, runner->outputs,
                   runner->output_count * sizeof(size_t)) == 0;
 }
@@ -33,6 +34,7 @@ static tn_status find_workload(run *r) {
     if (!workloads[index]) {
         TN_TRY(tn_workload_create(runner->model->graph, runner->outputs, runner->output_count,
                                   &workloads[index]));
+        workloads[index]->carried = runner->states.result_count;
     }
     r->workload = workloads[index];
     for (; index > 0; index--) {
@@ -80,7 +82,8 @@ static bool want_results_on_device(const run *r) {
         return false;
     }
     if (r->results.buffers) {
-        return r->runner->output_count > 0 && !tn_is_host(r->results.buffers[0].desc->device);
+        return r->runner->output_count > r->runner->states.result_count &&
+               !tn_is_host(r->results.buffers[0].desc->device);
     }
     tn_output_placement placement = r->control->options.output_placement;
     bool input_on_device = false;
@@ -148,12 +151,42 @@ static tn_status find_destination(const run *r, const tn_export *export, const t
     return reserve_slot(r, slot, desc);
 }
 
+/* The same for one that is carried. It waits in its slot until the run has succeeded. */
+static tn_status find_state_destination(const run *r, const tn_export *export, tn_state *state,
+                                        const tn_tensor_desc *desc, bool in_state) {
+    tn_slot *slot = tn_workload_export_slot(r->workload, export);
+    if (tn_is_absent(desc)) {
+        return TN_OK;
+    }
+    TN_TRY(tn_state_check_next(state, desc));
+    slot->desc = *desc;
+    state->next = &slot->desc;
+    state->next_block = in_state ? NULL : &slot->block;
+    return in_state ? TN_OK : reserve_slot(r, slot, desc);
+}
+
+static tn_status find_destinations(const run *r, const tn_segment *segment, const tn_plan *plan) {
+    for (size_t i = 0; i < segment->export_count; i++) {
+        const tn_export *export = &segment->exports[i];
+        const tn_tensor_desc **destination = &r->workload->outer[segment->import_count + i];
+        tn_state *state = tn_state_of_result(&r->runner->states, export->result);
+        if (state) {
+            TN_TRY(find_state_destination(r, export, state, &plan->exports[i], plan->in_state[i]));
+            *destination = state->next;
+        } else {
+            TN_TRY(find_destination(r, export, &plan->exports[i], destination));
+        }
+    }
+    return TN_OK;
+}
+
 /* Fills the caller's buffers that the steps could not write directly. */
 static tn_status deliver_staged(const run *r, const tn_segment *segment) {
     for (size_t i = 0; i < segment->export_count && r->results.buffers; i++) {
         size_t result = segment->exports[i].result;
         const tn_tensor_desc *written = r->workload->outer[segment->import_count + i];
-        if (result != TN_NONE && written && written != r->results.buffers[result].desc) {
+        if (result != TN_NONE && !tn_state_of_result(&r->runner->states, result) && written &&
+            written != r->results.buffers[result].desc) {
             TN_TRY(tn_copy_and_wait(r->results.buffers[result].desc, written));
         }
     }
@@ -206,14 +239,12 @@ static tn_status run_segment(const run *r, const tn_segment *segment) {
     for (size_t i = 0; i < segment->import_count; i++) {
         workload->outer[i] = &value_slot(r, segment->imports[i])->desc;
     }
-    tn_plan_request request = {r->target,       &workload->program,   segment,
-                               workload->outer, r->results_on_device, r->runner->values};
+    tn_plan_request request = {r->target,         &workload->program,   segment,
+                               workload->outer,   r->results_on_device, r->runner->values,
+                               &r->runner->states};
     tn_plan *plan = NULL;
     TN_TRY(tn_workload_plan(workload, &request, &plan));
-    for (size_t i = 0; i < segment->export_count; i++) {
-        TN_TRY(find_destination(r, &segment->exports[i], &plan->exports[i],
-                                &workload->outer[segment->import_count + i]));
-    }
+    TN_TRY(find_destinations(r, segment, plan));
     void *arenas[TN_ARENA_COUNT];
     for (size_t arena = 0; arena < TN_ARENA_COUNT; arena++) {
         tn_block *block = &r->runner->arenas[arena];
@@ -269,6 +300,9 @@ tn_status tn_runner_execute(tn_runner *runner, const tn_run_control *control, tn
     }
     if (!r.workload) {
         return status;
+    }
+    if (status == TN_OK) {
+        tn_states_commit(runner);
     }
     for (size_t i = runner->model->graph->input_count; i < r.workload->program.slot_count; i++) {
         tn_tensor_release(r.workload->slots[i].tensor);

@@ -2,8 +2,7 @@
 #ifndef TN_EXEC_PLAN_H
 #define TN_EXEC_PLAN_H
 
-#include "exec/program.h"
-#include "exec/target.h"
+#include "exec/state.h"
 
 enum {
     TN_HOST_ARENA,
@@ -52,6 +51,7 @@ typedef struct tn_plan {
     bool results_on_device;
 
     tn_tensor_desc *exports; /* dense, and with no data; results are contiguous */
+    bool *in_state;          /* per export: a step extends the state that it is carried to */
     tn_step *steps;
     size_t step_count;
     tn_tensor **dynamic_outputs; /* the call.results of a last node with data-dependent shapes */
@@ -75,6 +75,7 @@ typedef struct tn_plan_request {
     const tn_tensor_desc **outer;
     bool results_on_device;
     tn_placed **values; /* scratch, with an entry per value of the graph; null is absent */
+    const tn_states *states;
 } tn_plan_request;
 
 tn_status tn_plan_create(const tn_plan_request *request, tn_plan **plan);

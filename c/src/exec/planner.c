@@ -202,6 +202,7 @@ static tn_status add_step(tn_planner *planner, const planned_node *p, const tn_a
         if (p->node->outputs[i]) {
             tn_placed *output = tn_planner_allocate(planner, &call.outputs[i]);
             TN_TRY(define_value(planner, p->node->outputs[i], output));
+            TN_TRY(tn_planner_extend_state(planner, &call, i, output));
             operands[call.input_count + i] = output;
         }
     }
@@ -345,7 +346,13 @@ static tn_status plan_export(tn_planner *planner, size_t index) {
     if (!source) {
         return TN_OK;
     }
-    bool on_device = request->results_on_device;
+    const tn_state *state = tn_state_of_result(request->states, export->result);
+    if (state && tn_is_in_state(source, state)) {
+        planner->plan->exports[index] = source->desc;
+        planner->plan->in_state[index] = true;
+        return TN_OK;
+    }
+    bool on_device = request->results_on_device && !state;
     bool keeps_layout = false;
     if (export->result == TN_NONE) {
         bool decides_shapes = request->program->roles[export->value->id].decides_shapes;
@@ -369,7 +376,8 @@ static tn_status plan_segment(tn_planner *planner) {
     plan->imports = tn_region_allocate(&plan->region, segment->import_count, sizeof *plan->imports);
     plan->unaligned = tn_region_allocate(&plan->region, segment->import_count, sizeof(bool));
     plan->exports = tn_region_allocate(&plan->region, segment->export_count, sizeof *plan->exports);
-    if (!plan->imports || !plan->unaligned || !plan->exports) {
+    plan->in_state = tn_region_allocate(&plan->region, segment->export_count, sizeof(bool));
+    if (!plan->imports || !plan->unaligned || !plan->exports || !plan->in_state) {
         return TN_OUT_OF_MEMORY;
     }
     for (size_t i = 0; i < segment->import_count; i++) {

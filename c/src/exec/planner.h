@@ -14,6 +14,7 @@ typedef struct tn_buffer {
     bool on_device;
     bool unaligned;
     size_t outer; /* an index into tn_plan_request.outer, or TN_NONE if it is in an arena */
+    const tn_state *state; /* if it is that import's memory, which a step extends */
     const struct tn_draft *last_use;
     bool live;
     size_t offset;
@@ -75,6 +76,13 @@ tn_status tn_planner_make_contiguous_now(tn_planner *planner, tn_placed **placed
 
 /* Has the segment leave `source` in export `index`. */
 tn_status tn_planner_export(tn_planner *planner, tn_placed *source, size_t index);
+
+/* For a step's new output: moves it into the state that it extends, if it can be written there. */
+tn_status tn_planner_extend_state(tn_planner *planner, const tn_call *call, size_t output,
+                                  tn_placed *placed);
+
+/* Whether these elements are the state's next value, and already in its memory. */
+bool tn_is_in_state(const tn_placed *placed, const tn_state *state);
 
 tn_status tn_planner_schedule(tn_planner *planner);
 

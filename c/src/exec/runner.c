@@ -39,6 +39,7 @@ void tn_runner_drop_plans(tn_runner *runner) {
         tn_workload_destroy(runner->workloads[i], target);
         runner->workloads[i] = NULL;
     }
+    tn_states_drop(runner, 0);
     for (size_t arena = 0; arena < TN_ARENA_COUNT; arena++) {
         tn_block_free(&runner->arenas[arena], target);
     }

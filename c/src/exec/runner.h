@@ -18,6 +18,7 @@ struct tn_runner {
     tn_region region;
     tn_placed **values;
     tn_sequence_store sequences; /* a body uses that of the run around it */
+    tn_states states;
 
     /* The caller fills these before a run: one descriptor per input of the graph, and the indices
      * of the outputs that it wants, each at most once. */

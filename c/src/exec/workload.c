@@ -43,12 +43,12 @@ void tn_workload_destroy(tn_workload *workload, const tn_target *target) {
 
 tn_status tn_workload_plan(tn_workload *workload, const tn_plan_request *request, tn_plan **plan) {
     tn_plan **plans = workload->caches[request->segment - workload->program.segments].plans;
+    size_t room = request->states->grows ? TN_PLANS_WHILE_GROWING : TN_PLANS_PER_SEGMENT;
     size_t index = 0;
-    while (index < TN_PLANS_PER_SEGMENT && plans[index] &&
-           !tn_plan_matches(plans[index], request)) {
+    while (index < room && plans[index] && !tn_plan_matches(plans[index], request)) {
         index++;
     }
-    if (index == TN_PLANS_PER_SEGMENT) {
+    if (index == room) {
         tn_plan_destroy(plans[--index], request->target);
         plans[index] = NULL;
         workload->evicted = true;

@@ -6,6 +6,8 @@
 #include "exec/plan.h"
 
 #define TN_PLANS_PER_SEGMENT 16
+/* The shapes of a growing state do not come back. */
+#define TN_PLANS_WHILE_GROWING 2
 
 /* A value between segments, or a result on its way to the caller. */
 typedef struct tn_slot {
@@ -23,6 +25,7 @@ typedef struct tn_workload {
     tn_plan_cache *caches;        /* one per segment */
     tn_slot *slots;               /* the program's, and then one per result */
     const tn_tensor_desc **outer; /* room for any segment's imports and exports */
+    size_t carried;               /* how many of the outputs, the last ones, go to states */
     bool evicted;                 /* a plan has been dropped since this was last cleared */
 } tn_workload;
 

@@ -17,6 +17,10 @@ static void forget_shapes(tn_call *call) {
 
 static tn_status infer_types(tn_call *call) {
     const tn_node *node = call->node;
+    for (size_t i = 0; i < call->input_count && !(node->op->flags & TN_OP_NIBBLES); i++) {
+        TN_TRY(tn_dtype_is_nibble(call->inputs[i].dtype) ? tn_desc_check_shape(&call->inputs[i])
+                                                         : TN_OK);
+    }
     if (node->op->infer_types) {
         TN_TRY(node->op->infer_types(call));
     }
@@ -29,7 +33,7 @@ static tn_status infer_types(tn_call *call) {
         if (!node->op->infer_types && call->input_count > 0) {
             *dtype = call->inputs[0].dtype;
         }
-        if (tn_dtype_bits(*dtype) == 0) {
+        if (tn_dtype_size(*dtype) == 0) {
             return TN_FAIL(TN_UNSUPPORTED, "output %zu has no supported type", i);
         }
     }

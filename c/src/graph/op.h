@@ -113,7 +113,9 @@ enum {
     TN_OP_OPTIONAL_OUTPUTS = 1 << 8,
     /* Its inputs may be sequences or optionals. `infer_types` checks them, and sets the `container`
      * of the node's outputs. */
-    TN_OP_CONTAINERS = 1 << 9
+    TN_OP_CONTAINERS = 1 << 9,
+    /* Takes weights of the 4-bit types, which have no element size and are always contiguous. */
+    TN_OP_NIBBLES = 1 << 10
 };
 
 #define TN_FIRST_OPSET 7
@@ -166,6 +168,11 @@ typedef struct tn_op {
     /* For an operator that is defined by others, in place of algorithms. Adds those nodes to
      * `graph`, and stores the values that replace the node's outputs. */
     tn_status (*expand)(tn_graph *graph, const tn_node *node, tn_value **outputs);
+
+    /* Optional. The input that an output starts with, along some axis, or SIZE_MAX. The planner may
+     * then lay that output over the input, with the input's strides, of which the last is 1. The
+     * CPU's algorithms see the same data in both, and write only the rest. */
+    size_t (*extended_input)(size_t output);
 
     /* For a node that has parts: whether it computes the same as they do on these inputs, whose
      * shapes are known. If not, the parts run. It is asked before `infer_shapes`. Null means

@@ -182,6 +182,7 @@ static tn_status name_output(tn_graph *graph, const tn_value *value, const char 
 
 tn_status tn_graph_append_output(tn_graph *graph, const char *name, tn_value *value) {
     TN_TRY(tn_graph_check_visible(graph, value));
+    TN_TRY(tn_dtype_is_nibble(value->desc.dtype) ? tn_desc_check_shape(&value->desc) : TN_OK);
     TN_TRY(name_output(graph, value, &name));
     if (value->container && !graph->may_not_run) {
         return TN_FAIL(TN_UNSUPPORTED,

@@ -99,7 +99,8 @@ void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a
                            const tn_index_map *a_rows, int64_t first_row, int64_t rows,
                            const float *next_b) {
     /* Tiles of nearly equal height: one of a row or two would wait on its few sums. */
-    int64_t tiles = tn_ceil_div(rows, TN_TILE_ROWS);
+    int64_t tiles =
+        plan->tile_rows ? tn_ceil_div(rows, plan->tile_rows) : tn_ceil_div(rows, TN_TILE_ROWS);
     int64_t height = rows / tn_max(tiles, 1);
     int64_t taller = rows - height * tiles;
     bool prefetches = next_b && next_b != tile.b && !plan->product->b_is_cached;

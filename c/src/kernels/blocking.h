@@ -10,6 +10,7 @@
 typedef struct tn_blocking {
     const tn_product *product;
     void (*const *multiply)(const tn_tile *tile);
+    int64_t tile_rows; /* the most that `multiply` takes; 0 means TN_TILE_ROWS */
     int64_t panel_width;
     int64_t b_rows;   /* of a packed matrix, in 32-bit words */
     int64_t b_header; /* words before its first panel */

@@ -24,6 +24,7 @@ typedef struct tn_tile {
     int64_t b_rows; /* of the whole packed matrix */
     int64_t b_first_row;
     int64_t columns;
+    const void *format; /* of a and b, for a tile that takes several */
 
     float *c;
     int64_t c_stride;

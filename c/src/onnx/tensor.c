@@ -36,7 +36,8 @@ static tn_status read_layout(const tn_message *message, tn_tensor_desc *desc) {
         return TN_FAIL(TN_UNSUPPORTED, "tensors in segments are not supported");
     }
     *desc = (tn_tensor_desc){.device = TN_HOST};
-    TN_TRY(tn_onnx_dtype(tn_message_integer(message, TN_TENSOR_DATA_TYPE), &desc->dtype));
+    int64_t type = tn_message_integer(message, TN_TENSOR_DATA_TYPE);
+    TN_TRY(tn_onnx_dtype(tn_dtype_is_nibble(type) ? TN_U8 : type, &desc->dtype));
     TN_TRY(tn_onnx_check_rank(message->counts[TN_TENSOR_DIMS]));
     desc->rank = (int32_t)message->counts[TN_TENSOR_DIMS];
     tn_message_numbers(message, TN_TENSOR_DIMS, desc->shape, sizeof(int64_t));
@@ -101,6 +102,14 @@ tn_status tn_onnx_read_tensor(tn_bytes bytes, tn_external_data *external, tn_reg
     tn_tensor_desc desc;
     TN_TRY(tn_message_open(bytes, &tensor_schema, &message));
     TN_TRY(read_layout(&message, &desc));
+    /* In every encoding, 4-bit elements come in pairs, as a vector of bytes would. */
+    int64_t type = tn_message_integer(&message, TN_TENSOR_DATA_TYPE);
+    tn_tensor_desc nibbles = desc;
+    if (tn_dtype_is_nibble(type)) {
+        nibbles.dtype = (tn_dtype)type;
+        tn_desc_set_contiguous(&nibbles);
+        desc = tn_desc_of_bytes(TN_HOST, NULL, tn_desc_bytes(&nibbles));
+    }
     tn_tensor *made = NULL;
     tn_status status;
     if (tn_message_integer(&message, TN_TENSOR_DATA_LOCATION) == TN_LOCATION_EXTERNAL) {
@@ -113,6 +122,10 @@ tn_status tn_onnx_read_tensor(tn_bytes bytes, tn_external_data *external, tn_reg
     if (status != TN_OK) {
         tn_tensor_release(made);
         return status;
+    }
+    if (tn_dtype_is_nibble(type)) {
+        nibbles.data = made->desc.data;
+        made->desc = nibbles;
     }
     tn_normalize_bools(&made->desc);
     *tensor = made;

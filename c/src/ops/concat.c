@@ -77,11 +77,18 @@ static tn_status run(const tn_call *call) {
         const tn_tensor_desc *x = &call->inputs[i];
         if (x->shape[axis] > 0) {
             tn_desc_narrow(&part, axis, previous, x->shape[axis]);
-            tn_relayout(call->threads, &part, x);
+            if (x->data != part.data) {
+                tn_relayout(call->threads, &part, x);
+            }
             previous = x->shape[axis];
         }
     }
     return TN_OK;
+}
+
+static size_t extended_input(size_t output) {
+    (void)output;
+    return 0;
 }
 
 static const tn_attribute_spec attributes[] = {
@@ -106,6 +113,7 @@ const tn_op tn_concat_ops[] = {
      .parse = parse,
      .infer_types = infer_types,
      .infer_shapes = infer_shapes,
+     .extended_input = extended_input,
      .algorithms = algorithms},
     {0},
 };

@@ -44,7 +44,7 @@ static tn_status ask_types(const tn_call *call, tn_tensor_desc *outputs) {
     }
     for (size_t i = 0; i < hooks->output_count; i++) {
         tn_dtype dtype = hooks->infer_types ? output_types[i] : input_types[0];
-        if (tn_dtype_bits(dtype) == 0) {
+        if (tn_dtype_size(dtype) == 0) {
             return TN_FAIL(TN_OPERATOR_FAILED, "infer_types gave output %zu no type", i);
         }
         outputs[i] = (tn_tensor_desc){.device = TN_HOST, .dtype = dtype, .rank = 1};

@@ -20,17 +20,20 @@ static int64_t *append_sizes(int64_t *sizes, const tn_tensor_desc *desc, int beg
     return sizes;
 }
 
-static tn_status infer_gather(tn_call *call) {
-    const tn_gather_params *params = call->params;
-    const tn_tensor_desc *x = &call->inputs[0];
-    const tn_tensor_desc *indices = &call->inputs[1];
+tn_status tn_gather_shape(const tn_tensor_desc *x, const tn_tensor_desc *indices,
+                          int64_t given_axis, tn_tensor_desc *y) {
     int axis = 0;
-    TN_TRY(tn_normalize_axis(params->axis, x->rank, &axis));
-    TN_TRY(tn_set_rank(&call->outputs[0], x->rank - 1 + indices->rank));
-    int64_t *sizes = append_sizes(call->outputs[0].shape, x, 0, axis);
+    TN_TRY(tn_normalize_axis(given_axis, x->rank, &axis));
+    TN_TRY(tn_set_rank(y, x->rank - 1 + indices->rank));
+    int64_t *sizes = append_sizes(y->shape, x, 0, axis);
     sizes = append_sizes(sizes, indices, 0, indices->rank);
     append_sizes(sizes, x, axis + 1, x->rank);
     return TN_OK;
+}
+
+static tn_status infer_gather(tn_call *call) {
+    const tn_gather_params *params = call->params;
+    return tn_gather_shape(&call->inputs[0], &call->inputs[1], params->axis, &call->outputs[0]);
 }
 
 tn_status tn_require_element_indices(const tn_call *call, int64_t along) {
@@ -99,6 +102,14 @@ tn_status tn_refuse_index(int64_t index, int axis, int64_t size) {
                    axis, size);
 }
 
+tn_status tn_normalize_index(int64_t *index, int axis, int64_t size) {
+    if (*index < -size || *index >= size) {
+        return tn_refuse_index(*index, axis, size);
+    }
+    *index += *index < 0 ? size : 0;
+    return TN_OK;
+}
+
 /* The indices are tuples with one coordinate for each of `length` axes, from job->axis on. */
 static tn_status check_indices(const tn_gather_job *job, int length) {
     int64_t count = tn_desc_count(job->indices);
@@ -107,9 +118,7 @@ static tn_status check_indices(const tn_gather_job *job, int length) {
         int64_t size = job->x->shape[axis];
         for (int64_t i = coordinate; i < count; i += length) {
             int64_t index = tn_read_index(job->indices, i);
-            if (index < -size || index >= size) {
-                return tn_refuse_index(index, axis, size);
-            }
+            TN_TRY(tn_normalize_index(&index, axis, size));
         }
     }
     return TN_OK;

@@ -1,4 +1,4 @@
-/* What a back end, and the scatter operators, need of Gather, GatherElements and GatherND. */
+/* What back ends and other operators need of Gather, GatherElements and GatherND. */
 #ifndef TN_OPS_GATHER_H
 #define TN_OPS_GATHER_H
 
@@ -18,5 +18,12 @@ tn_status tn_picked_slices_shape(const tn_tensor_desc *x, const tn_tensor_desc *
 
 /* Fails for an index that is out of range. */
 tn_status tn_refuse_index(int64_t index, int axis, int64_t size);
+
+/* The shape of Gather's result. The axis may be negative. */
+tn_status tn_gather_shape(const tn_tensor_desc *x, const tn_tensor_desc *indices, int64_t axis,
+                          tn_tensor_desc *y);
+
+/* Turns an index in [-size, size) into one in [0, size). */
+tn_status tn_normalize_index(int64_t *index, int axis, int64_t size);
 
 #endif

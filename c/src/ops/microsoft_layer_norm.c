@@ -1,5 +1,6 @@
-/* SkipLayerNormalization and EmbedLayerNormalization of the domain com.microsoft: sums that
- * LayerNormalization follows. Rewrites move the first one's sums into the product before it. */
+/* SkipLayerNormalization, its simplified form and EmbedLayerNormalization of the domain
+ * com.microsoft: sums that a normalization follows. Rewrites move the sums of the first two into
+ * the product before it. */
 #include "ops/checks.h"
 #include "ops/expansion.h"
 
@@ -33,13 +34,21 @@ enum {
     EMBED_SUM
 };
 
+/* That form has no beta, so its bias comes one input earlier. It subtracts no mean. */
+static bool is_simplified(const tn_node *node) {
+    return node->op->max_inputs == SKIP_BETA + 1;
+}
+
 /* `gamma` is the index of that input, which beta follows. It stores `count` outputs. */
 static void normalize(tn_expansion *e, tn_value *x, size_t gamma, tn_value **outputs,
                       size_t count) {
     const tn_attribute epsilon = {
         "epsilon", TN_ATTRIBUTE_FLOAT, 0, {.f = tn_node_float(e->node, "epsilon", 1e-12F)}};
-    tn_value *inputs[] = {x, e->node->inputs[gamma], tn_expansion_input(e, gamma + 1)};
-    const tn_node_info info = {.op_type = "LayerNormalization",
+    const bool simplified = is_simplified(e->node);
+    tn_value *inputs[] = {x, e->node->inputs[gamma],
+                          simplified ? NULL : tn_expansion_input(e, gamma + 1)};
+    const tn_node_info info = {.op_type = simplified ? "SimplifiedLayerNormalization"
+                                                     : "LayerNormalization",
                                .inputs = inputs,
                                .input_count = inputs[2] ? 3 : 2,
                                .attributes = &epsilon,
@@ -75,14 +84,21 @@ static tn_status infer_skip_shapes(tn_call *call) {
 
 static tn_status expand_skip(tn_graph *graph, const tn_node *node, tn_value **outputs) {
     tn_expansion e = {graph, node, TN_OK};
-    tn_value *biased =
-        tn_emit_optional_sum(&e, node->inputs[INPUT], tn_expansion_input(&e, SKIP_BIAS));
+    tn_value *bias = tn_expansion_input(&e, is_simplified(node) ? SKIP_BETA : SKIP_BIAS);
+    tn_value *biased = tn_emit_optional_sum(&e, node->inputs[INPUT], bias);
     tn_value *sum = TN_EMIT(&e, "Add", biased, node->inputs[SKIP]);
     size_t last = INVERSE_DEVIATION;
     while (last > RESULT && !tn_expansion_has_output(&e, last)) {
         last--;
     }
-    normalize(&e, sum, SKIP_GAMMA, outputs, last + 1);
+    if (is_simplified(node) && last > RESULT) {
+        normalize(&e, sum, SKIP_GAMMA, outputs, 2);
+        outputs[last] = outputs[1];
+        outputs[MEAN] = TN_EMIT(&e, "Expand", tn_emit_scalar(&e, TN_F32, 0),
+                                TN_EMIT(&e, "Shape", outputs[last]));
+    } else {
+        normalize(&e, sum, SKIP_GAMMA, outputs, last + 1);
+    }
     if (tn_expansion_has_output(&e, SKIP_SUM)) {
         outputs[SKIP_SUM] = sum;
     }
@@ -174,16 +190,14 @@ static const tn_attribute_spec embed_attributes[] = {
     {0},
 };
 
+#define SKIP_NORMALIZATION                                                                         \
+    .domain = "com.microsoft", .min_inputs = SKIP_GAMMA + 1, .max_outputs = SKIP_SUM + 1,          \
+    .attributes = skip_attributes, .infer_types = infer_skip_types,                                \
+    .infer_shapes = infer_skip_shapes, .expand = expand_skip
+
 const tn_op tn_microsoft_layer_norm_ops[] = {
-    {.domain = "com.microsoft",
-     .name = "SkipLayerNormalization",
-     .min_inputs = SKIP_GAMMA + 1,
-     .max_inputs = SKIP_BIAS + 1,
-     .max_outputs = SKIP_SUM + 1,
-     .attributes = skip_attributes,
-     .infer_types = infer_skip_types,
-     .infer_shapes = infer_skip_shapes,
-     .expand = expand_skip},
+    {.name = "SkipLayerNormalization", .max_inputs = SKIP_BIAS + 1, SKIP_NORMALIZATION},
+    {.name = "SkipSimplifiedLayerNormalization", .max_inputs = SKIP_BETA + 1, SKIP_NORMALIZATION},
     {.domain = "com.microsoft",
      .name = "EmbedLayerNormalization",
      .min_inputs = 1,

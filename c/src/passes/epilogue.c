@@ -3,6 +3,7 @@
 
 #include "ops/activation.h"
 #include "ops/conv.h"
+#include "ops/matmul_nbits.h"
 #include "ops/product.h"
 
 /* The fused node checks the shapes for certain. But if it declines, its bias and activation run
@@ -47,11 +48,13 @@ static void take(tn_epilogue *epilogue, tn_node *node) {
 }
 
 tn_epilogue tn_match_epilogue(tn_node *node) {
-    tn_epilogue epilogue = {.bias = tn_optional_input(node, 2)};
+    const bool blocks = node->op == tn_matmul_nbits_op;
+    tn_epilogue epilogue = {.bias = tn_optional_input(node, blocks ? TN_NBITS_BIAS : 2)};
     take(&epilogue, node);
 
     tn_value *addend = next_addend(&epilogue);
-    if (tn_node_is(node, "MatMul") && is_bias(addend, node->inputs[1]->desc.shape[1])) {
+    if (blocks ? !epilogue.bias && is_bias(addend, ((const tn_nbits_params *)node->params)->columns)
+               : tn_node_is(node, "MatMul") && is_bias(addend, node->inputs[1]->desc.shape[1])) {
         epilogue.bias = addend;
         take(&epilogue, tn_sole_consumer(epilogue.result));
         addend = next_addend(&epilogue);
@@ -82,10 +85,26 @@ static bool is_plain_gemm(const tn_node *node) {
            (!bias || is_bias(bias, weights->desc.shape[!params->transpose_b]));
 }
 
+static tn_status fuse_blocks(tn_graph *graph, const tn_node *node, const tn_epilogue *epilogue) {
+    tn_value *inputs[TN_NBITS_RESIDUAL + 1] = {[TN_NBITS_BIAS] = epilogue->bias,
+                                               [TN_NBITS_RESIDUAL] = epilogue->residual};
+    for (size_t i = 0; i < TN_NBITS_BIAS; i++) {
+        inputs[i] = tn_optional_input(node, i);
+    }
+    tn_nbits_params params = *(const tn_nbits_params *)node->params;
+    params.activation = epilogue->activation;
+    tn_node *fused = NULL;
+    return tn_graph_fuse(graph, tn_fused_matmul_nbits_op, &params, inputs, TN_NBITS_RESIDUAL + 1,
+                         epilogue->parts, epilogue->part_count, &fused);
+}
+
 static tn_status fuse(tn_optimizer *optimizer, tn_node *node) {
     const tn_epilogue epilogue = tn_match_epilogue(node);
     if (epilogue.part_count == 1 || !tn_begin_rewrite(optimizer)) {
         return TN_OK;
+    }
+    if (node->op == tn_matmul_nbits_op) {
+        return fuse_blocks(optimizer->graph, node, &epilogue);
     }
     tn_value *inputs[] = {node->inputs[0], node->inputs[1], epilogue.bias, epilogue.residual};
     const size_t input_count = epilogue.residual ? 4 : 2 + (epilogue.bias != NULL);
@@ -113,7 +132,8 @@ tn_status tn_fuse_epilogues(tn_optimizer *optimizer) {
             tn_node_is(node, "Conv") && tn_computes_in_f32(node->inputs[0]->desc.dtype);
         const bool matmul =
             tn_node_is(node, "MatMul") && !node->removed && is_weight(node->inputs[1], 2);
-        if (conv || matmul || is_plain_gemm(node)) {
+        const bool blocks = node->op == tn_matmul_nbits_op && node->inputs[0]->desc.dtype == TN_F32;
+        if (conv || blocks || matmul || is_plain_gemm(node)) {
             TN_TRY(fuse(optimizer, node));
         }
     }

@@ -64,6 +64,7 @@ tn_status tn_add_with_ints(const tn_node *origin, const char *op_type, tn_value 
 /* The passes, in the order in which they first run. */
 tn_status tn_expand_operators(tn_optimizer *optimizer);
 tn_status tn_unroll_sequences(tn_optimizer *optimizer);
+tn_status tn_tie_embeddings(tn_optimizer *optimizer);
 tn_status tn_merge_equal(tn_optimizer *optimizer);
 tn_status tn_fold_constants(tn_optimizer *optimizer);
 tn_status tn_widen_halves(tn_optimizer *optimizer);

@@ -14,6 +14,8 @@ typedef tn_status (*pass)(tn_optimizer *optimizer);
 
 static const pass rewrites[] = {
     tn_unroll_sequences,
+    /* This needs the Reshape of a weight, which folding would turn into a copy. */
+    tn_tie_embeddings,
     /* Merging comes first so that a weight which many equal nodes transform is folded once. */
     tn_merge_equal, tn_fold_constants,
     /* The passes after this one look for float32. */

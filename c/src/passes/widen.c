@@ -110,6 +110,10 @@ static bool should_widen(const widener *w, const tn_node *node) {
     if (only_moves(node)) {
         return born_wide > 0 && born_narrow == 0;
     }
+    /* It converts what it reads of a cache, which then stays in place. */
+    if (op->extended_input) {
+        return false;
+    }
     /* Alone, an element-wise node converts faster than separate steps would. */
     return born_wide > 0 || feeds_nodes || !(op->flags & TN_OP_ELEMENTWISE);
 }

@@ -117,6 +117,11 @@ static inline tn_vf tn_vf_dot_end(tn_vf chain, tn_vf sum) {
     return tn_vf_dot(chain, (tn_vf)_mm256_set1_epi16(1), sum);
 }
 
+/* dot_end with a sum of zero. */
+static inline tn_vf tn_vf_dot_total(tn_vf chain) {
+    return (tn_vf)_mm256_madd_epi16((__m256i)chain, _mm256_set1_epi16(1));
+}
+
 static inline tn_vf tn_vf_dot_small_bytes(tn_vf u, tn_vf s, tn_vf sum) {
     return tn_vf_dot_end((tn_vf)_mm256_maddubs_epi16((__m256i)u, (__m256i)s), sum);
 }
@@ -147,6 +152,10 @@ static inline tn_vf tn_vf_dot_widen(tn_vf chain) {
 
 static inline tn_vf tn_vf_dot_end(tn_vf chain, tn_vf sum) {
     return tn_vf_add_int32(chain, sum);
+}
+
+static inline tn_vf tn_vf_dot_total(tn_vf chain) {
+    return chain;
 }
 
 static inline tn_vf tn_vf_dot_small_bytes(tn_vf u, tn_vf s, tn_vf sum) {

@@ -5,7 +5,7 @@ const tn_dtype_info tn_dtypes[TN_DTYPE_LIMIT] = {
     [TN_U16] = {"u16", 16},   [TN_I16] = {"i16", 16},  [TN_I32] = {"i32", 32},
     [TN_I64] = {"i64", 64},   [TN_BOOL] = {"bool", 8}, [TN_F16] = {"f16", 16},
     [TN_F64] = {"f64", 64},   [TN_U32] = {"u32", 32},  [TN_U64] = {"u64", 64},
-    [TN_BF16] = {"bf16", 16},
+    [TN_BF16] = {"bf16", 16}, [TN_U4] = {"u4", 4},     [TN_I4] = {"i4", 4},
 };
 
 size_t tn_dtype_bits(tn_dtype dtype) {

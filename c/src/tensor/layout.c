@@ -16,6 +16,11 @@ static tn_status check_rank(int32_t rank) {
 
 tn_status tn_desc_check_shape(const tn_tensor_desc *desc) {
     int64_t bytes = (int64_t)tn_dtype_size(desc->dtype);
+    if (tn_dtype_is_nibble(desc->dtype)) {
+        return TN_FAIL(TN_UNSUPPORTED,
+                       "%s is supported only for the initializers that quantized operators read",
+                       tn_dtype_name(desc->dtype));
+    }
     if (bytes == 0) {
         return TN_FAIL(TN_INVALID_ARGUMENT, "%d is not an element type", (int)desc->dtype);
     }
@@ -74,7 +79,8 @@ int64_t tn_desc_count(const tn_tensor_desc *desc) {
 }
 
 size_t tn_desc_bytes(const tn_tensor_desc *desc) {
-    return (size_t)tn_desc_count(desc) * tn_dtype_size(desc->dtype);
+    size_t count = (size_t)tn_desc_count(desc);
+    return tn_dtype_is_nibble(desc->dtype) ? (count + 1) / 2 : count * tn_dtype_size(desc->dtype);
 }
 
 void tn_desc_span(const tn_tensor_desc *desc, int64_t *low, int64_t *high) {

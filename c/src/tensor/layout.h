@@ -15,15 +15,20 @@ typedef struct tn_dtype_info {
     size_t bits;
 } tn_dtype_info;
 
-#define TN_DTYPE_LIMIT (TN_BF16 + 1)
+#define TN_DTYPE_LIMIT (TN_I4 + 1)
 extern const tn_dtype_info tn_dtypes[TN_DTYPE_LIMIT];
 
-/* Bytes per element; 0 for any number that is not a type. */
+/* Bytes per element; 0 for a 4-bit type, and for any number that is not a type. */
 static inline size_t tn_dtype_size(tn_dtype dtype) {
     return tn_dtypes[(size_t)dtype < TN_DTYPE_LIMIT ? dtype : TN_DTYPE_UNDEFINED].bits / 8;
 }
 
 bool tn_dtype_is_float(tn_dtype dtype);
+
+/* tn_desc_check_shape refuses these, so that only the code that is meant for them meets them. */
+static inline bool tn_dtype_is_nibble(int64_t dtype) {
+    return dtype == TN_U4 || dtype == TN_I4;
+}
 
 /* Checks the type, the rank, and that the sizes are neither negative nor too large. */
 tn_status tn_desc_check_shape(const tn_tensor_desc *desc);

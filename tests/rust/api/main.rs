@@ -13,6 +13,7 @@ mod graphs;
 mod loading;
 mod masks;
 mod runs;
+mod state;
 mod support;
 mod tensors;
 mod views;
