@@ -213,6 +213,21 @@ static void test_stacked_heads(void) {
     check_stacked(ADD_INTS(g, 2, 3, 4, 4), ADD_INTS(g, 1, 6, 4, 4), SHAPE(4), false);
 }
 
+/* The keys lie as in a cache, each with its elements together. */
+static void test_few_queries(void) {
+    for (int64_t queries = 1; queries <= 5; queries++) {
+        const int64_t length = 9 * queries - 8;
+        begin(14);
+        keys = TRANSPOSE(g, keys, 0, 1, 3, 2);
+        tn_value *scaled = OP(g, "Div", scores(), add_scalar(g, 3));
+        const test_tensors inputs =
+            TENSORS(random_tensor(SHAPE(2, 2, queries, 19)), random_tensor(SHAPE(2, 2, length, 19)),
+                    random_tensor(SHAPE(2, 2, length, 17 * queries)));
+        tn_value *y = attend(OP(g, "Add", scaled, add_weights(g, SHAPE(queries, length))));
+        CHECK_REWRITTEN_ON(g, y, inputs, "Transpose " FUSED);
+    }
+}
+
 static void count_softmax(void *user, const tn_step_profile *step) {
     *(size_t *)user += strcmp(step->op_type, "Softmax") == 0;
 }
@@ -250,6 +265,7 @@ int main(void) {
     test_other_readers();
     test_other_shapes();
     test_stacked_heads();
+    test_few_queries();
     test_probabilities_cost_only_when_requested();
     return 0;
 }

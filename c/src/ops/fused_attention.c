@@ -1,8 +1,10 @@
 /* A task packs the keys and values of one head, and then takes a few queries at a time through both
- * products, so that the scores never leave the cache and memory is linear in the sequence. */
+ * products, so that the scores never leave the cache and memory is linear in the sequence. A few
+ * queries, as in a decoder's step, read the keys and values where they lie. */
 #include "ops/fused_attention.h"
 
 #include "kernels/attention.h"
+#include "kernels/flash_steps.h"
 #include "kernels/product.h"
 #include "ops/checks.h"
 #include "ops/packed_weights.h"
@@ -10,10 +12,14 @@
 #include "tensor/convert.h"
 #include "tensor/indexing.h"
 
+#include <string.h>
+
 #define BLOCK_ROWS 24
+#define FEW_ROWS 4
 
 typedef struct attention_state {
     float scale;
+    bool packs;
     tn_tensor_desc masked_stack;
     int64_t parts; /* tasks per head */
     int64_t score_stride;
@@ -31,6 +37,10 @@ static int64_t size_of(const tn_tensor_desc *desc, int axis) {
 
 static int64_t row_stride(const tn_tensor_desc *desc) {
     return desc->strides[desc->rank - 2];
+}
+
+static int64_t column_stride(const tn_tensor_desc *desc) {
+    return desc->strides[desc->rank - 1];
 }
 
 static int64_t head_count(const tn_tensor_desc *desc) {
@@ -114,7 +124,7 @@ float tn_attention_take_scale(tn_call *call) {
 }
 
 static void require_unit_last_stride(tn_tensor_desc *desc) {
-    if (desc->strides[desc->rank - 1] != 1) {
+    if (column_stride(desc) != 1) {
         tn_desc_set_contiguous(desc);
     }
 }
@@ -138,8 +148,12 @@ static tn_status prepare(tn_call *call) {
                           tn_ceil_div(size_of(q, -2), 2 * (int64_t)BLOCK_ROWS));
     /* An odd number of cache lines, so that the rows fall into different cache sets. */
     state->score_stride = (tn_ceil_div(length, 16) | 1) * 16;
-    state->key_floats = tn_round_up(tn_packed_size(size_of(q, -1), length), 16);
-    state->value_floats = tn_round_up(tn_packed_size(length, size_of(y, -1)), 16);
+    state->packs = size_of(q, -2) > FEW_ROWS || row_stride(&call->inputs[1]) != 1 ||
+                   column_stride(&call->inputs[2]) != 1;
+    if (state->packs) {
+        state->key_floats = tn_round_up(tn_packed_size(size_of(q, -1), length), 16);
+        state->value_floats = tn_round_up(tn_packed_size(length, size_of(y, -1)), 16);
+    }
     state->thread_floats =
         state->key_floats + state->value_floats + BLOCK_ROWS * state->score_stride;
     tn_reserve_floats(call, threads * state->thread_floats);
@@ -151,13 +165,33 @@ static float *head_data(const tn_tensor_desc *desc, int64_t head) {
 }
 
 static void pack_head(float *packed, const tn_tensor_desc *desc, int64_t head, float scale) {
-    tn_pack_source source = {head_data(desc, head),
-                             size_of(desc, -2),
-                             size_of(desc, -1),
-                             row_stride(desc),
-                             desc->strides[desc->rank - 1],
-                             scale};
+    tn_pack_source source = {head_data(desc, head), size_of(desc, -2),   size_of(desc, -1),
+                             row_stride(desc),      column_stride(desc), scale};
     tn_pack_matrix(NULL, packed, source.rows, 0, &source);
+}
+
+/* These two compute the products without their packed right sides. */
+static void score_in_place(const tn_call *call, int64_t head, const tn_product *p) {
+    const tn_tensor_desc *keys = &call->inputs[1];
+    const tn_chunk chunk = {head_data(keys, head), p->columns, p->depth, column_stride(keys)};
+    for (int64_t row = 0; row < p->rows; row++) {
+        float *scores = p->c + row * p->c_row_stride;
+        tn_select_flash_steps_kernels()->score(scores, p->a + row * row_stride(call->inputs),
+                                               &chunk, &(tn_lookahead){0});
+        tn_select_attention_kernels()->scale(scores, 1, p->columns, 0,
+                                             &((const attention_state *)call->state)->scale);
+    }
+}
+
+static void add_values_in_place(const tn_call *call, int64_t head, const tn_product *p) {
+    const tn_tensor_desc *v = &call->inputs[2];
+    const tn_chunk chunk = {head_data(v, head), p->depth, p->columns, row_stride(v)};
+    for (int64_t row = 0; row < p->rows; row++) {
+        float *sum = p->c + row * p->c_row_stride;
+        memset(sum, 0, (size_t)p->columns * sizeof(float));
+        tn_select_flash_steps_kernels()->add_values(
+            sum, p->a + tn_index_map_offset(&p->a_rows, row), &chunk, &(tn_lookahead){0});
+    }
 }
 
 static void run_task(void *argument, size_t index, size_t thread) {
@@ -171,8 +205,10 @@ static void run_task(void *argument, size_t index, size_t thread) {
     float *keys = (float *)call->workspace + (int64_t)thread * state->thread_floats;
     float *values = keys + state->key_floats;
     float *scores = values + state->value_floats;
-    pack_head(keys, &call->inputs[1], head, state->scale);
-    pack_head(values, &call->inputs[2], head, 1.0F);
+    if (state->packs) {
+        pack_head(keys, &call->inputs[1], head, state->scale);
+        pack_head(values, &call->inputs[2], head, 1.0F);
+    }
 
     tn_product first = {.batch = 1,
                         .columns = length,
@@ -213,9 +249,9 @@ static void run_task(void *argument, size_t index, size_t thread) {
         first.a = head_data(q, head) + row * row_stride(q);
         block.mask = mask ? mask + row * block.mask_stride : NULL;
         second.c = head_data(y, head) + row * row_stride(y);
-        tn_product_run(NULL, &first);
+        state->packs ? tn_product_run(NULL, &first) : score_in_place(call, head, &first);
         kernels->weigh(&block, factors);
-        tn_product_run(NULL, &second);
+        state->packs ? tn_product_run(NULL, &second) : add_values_in_place(call, head, &second);
         kernels->scale(second.c, block.rows, second.columns, second.c_row_stride, factors);
     }
 }
