@@ -142,6 +142,7 @@ static void test_files(void) {
     const char *name = "\xE6\xA8\xA1 \xC3\xA9";
     write_text(name, "replaced");
     write_text(name, "abcdef");
+    check_contents(name, "abcdef");
     char *real;
     CHECK_OK(tn_file_real_path(name, &real));
     CHECK(strcmp(real + tn_file_folder_length(real), name) == 0);

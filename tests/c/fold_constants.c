@@ -254,6 +254,11 @@ static tn_graph *three_negations(void) {
     return g;
 }
 
+#ifdef _WIN32
+#define setenv(name, value, overwrite) _putenv_s(name, value)
+#define unsetenv(name) _putenv_s(name, "")
+#endif
+
 static void test_rewrite_limit(void) {
     for (size_t limit = 0; limit <= 3; limit++) {
         CHECK(setenv("TENON_MAX_REWRITES", (char[]){(char)('0' + limit), 0}, 1) == 0);

@@ -83,7 +83,7 @@ static void test_clone_and_captures(void) {
 
     tn_node_info relu = {
         .op_type = "Relu", .inputs = VALUES(graph->inputs[1].value), .output_count = 1};
-    CHECK_OK(tn_builder_add_node(graph, &relu, &captured->replacement));
+    CHECK_OK(tn_builder_add_node(graph, 17, &relu, &captured->replacement));
     CHECK_OK(tn_graph_tidy(graph));
     CHECK(graph->node_count == 2 && tn_node_is(graph->nodes[0], "Relu"));
     CHECK(graph->nodes[0]->outputs[0]->use_count == 1 && tn_node_is(graph->nodes[1], "If"));

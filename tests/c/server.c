@@ -27,7 +27,7 @@ static void *allocate_counted(size_t bytes) {
     size_t *block = malloc(bytes + 16);
     CHECK(block);
     *block = bytes;
-    const long live = live_bytes += (long)bytes;
+    const long live = atomic_fetch_add(&live_bytes, (long)bytes) + (long)bytes;
     if (live > most_bytes) {
         most_bytes = live;
     }

@@ -61,11 +61,18 @@ static tn_status enqueue(void *self, void *stream, work described) {
     return submit(queue_of(self, stream), described);
 }
 
+#ifdef _WIN32
+#define posix_memalign(memory, alignment, bytes) !(*(memory) = _aligned_malloc(bytes, alignment))
+#define aligned_free _aligned_free
+#else
+#define aligned_free free
+#endif
+
 static tn_status allocate(void *self, void *stream, size_t bytes, void **data) {
     (void)self;
     (void)stream;
     void *memory;
-    if (bytes > (size_t)1 << 30 || posix_memalign(&memory, 64, bytes) != 0) {
+    if (bytes > (size_t)1 << 30 || posix_memalign(&memory, 64, bytes)) {
         return tn_report_error(TN_OUT_OF_MEMORY, "the delayed device is out of memory");
     }
     atomic_fetch_add(&allocations, 1);
@@ -74,7 +81,7 @@ static tn_status allocate(void *self, void *stream, size_t bytes, void **data) {
 }
 
 static void perform_free(work *self) {
-    free(self->object);
+    aligned_free(self->object);
     atomic_fetch_sub(&allocations, 1);
 }
 
