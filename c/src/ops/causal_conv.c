@@ -8,8 +8,10 @@ enum {
     WEIGHTS,
     BIAS,
     PAST,
-    INPUTS,
+    INPUTS
+};
 
+enum {
     GRAIN = 4096 /* the fewest outputs that are worth waking a thread for */
 };
 

@@ -47,12 +47,11 @@ static tn_status prepare(tn_call *call) {
 /* Stores the running results of `block` from `total` on, with or without each element itself. */
 #define SCAN(type, operation)                                                                      \
     do {                                                                                           \
-        type *values = (type *)block;                                                              \
         type running = *(type *)total;                                                             \
         for (int64_t i = 0; i < count; i++) {                                                      \
             type before = running;                                                                 \
-            running = running operation values[i];                                                 \
-            values[i] = exclusive ? before : running;                                              \
+            running = running operation((type *)block)[i];                                         \
+            ((type *)block)[i] = exclusive ? before : running;                                     \
         }                                                                                          \
         *(type *)total = running;                                                                  \
     } while (0)

@@ -193,7 +193,7 @@ static bool view(tn_call *call, size_t output, int64_t *offset) {
     labelled strides = {.ellipsis.rank = x->rank - count_named(&term)};
     int64_t *places[TN_MAX_RANK] = {0};
     locate(&strides, &term, places);
-    for (int axis = 0; axis < x->rank; axis++) {
+    for (int axis = 0; axis < TN_MAX_RANK && places[axis]; axis++) {
         *places[axis] += x->shape[axis] == 1 ? 0 : x->strides[axis];
     }
     arrange_output(call, &strides, call->outputs[output].strides);

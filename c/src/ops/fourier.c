@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 enum {
-    SIGNAL,
+    SIGNAL = 0,
     DFT_LENGTH = 1,
     DFT_AXIS = 2,
     STFT_STEP = 1,

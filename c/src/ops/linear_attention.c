@@ -17,8 +17,10 @@ enum {
     PAST,
     DECAY,
     BETA,
-    INPUTS,
+    INPUTS
+};
 
+enum {
     GRAIN = 1024 /* the fewest rows of strips that are worth waking a thread for */
 };
 

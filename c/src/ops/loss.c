@@ -102,7 +102,7 @@ static tn_status run(const tn_call *call) {
     double total_weight = 0;
     for (int64_t done = 0, all = tn_desc_count(&call->inputs[TARGETS]); done < all;
          done += TN_BLOCK) {
-        double losses[TN_BLOCK];
+        double losses[TN_BLOCK] = {0};
         double weights[TN_BLOCK];
         int64_t count = tn_min(TN_BLOCK, all - done);
         TN_TRY(pick(call, class_weights, done, count, losses, weights));

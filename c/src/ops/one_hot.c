@@ -31,9 +31,10 @@ static tn_status infer_shapes(tn_call *call) {
     TN_TRY(tn_read_size(call, DEPTH, "'depth'", 0, &depth));
     TN_TRY(tn_set_rank(y, indices->rank + 1));
     TN_TRY(tn_normalize_axis(*(const int64_t *)call->params, y->rank, &added));
-    for (int axis = 0; axis < y->rank; axis++) {
-        y->shape[axis] = axis == added ? depth : indices->shape[axis - (axis > added)];
+    for (int axis = 0; axis < indices->rank; axis++) {
+        y->shape[axis + (axis >= added)] = indices->shape[axis];
     }
+    y->shape[added] = depth;
     return TN_OK;
 }
 

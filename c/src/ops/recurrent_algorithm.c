@@ -12,8 +12,10 @@ enum {
     HIDDEN,
     MEMORY,
     SPARE,
-    STATES,
+    STATES
+};
 
+enum {
     TILE = 2048, /* the weights that are widened at a time */
     GRAIN = 2048 /* the fewest hidden units that are worth waking a thread for */
 };

@@ -8,9 +8,9 @@
 #include <inttypes.h>
 
 enum {
-    DATA,
-    INDICES,
-    UPDATES,
+    DATA = 0,
+    INDICES = 1,
+    UPDATES = 2,
     /* TensorScatter has them the other way round. */
     CACHE_UPDATES = 1,
     CACHE_STARTS = 2,
