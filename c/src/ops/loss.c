@@ -65,7 +65,8 @@ static tn_status prepare(tn_call *call) {
     return TN_OK;
 }
 
-/* Gives the score of each sample's target, and its weight. Both are 0 if it is ignored. */
+/* Gives the score of each sample's target, and its weight. If it is ignored, the score is 0 and
+ * the weight is left as it is. */
 static tn_status pick(const tn_call *call, const double *class_weights, int64_t first,
                       int64_t count, double *scores, double *weights) {
     const loss_params *params = call->params;
@@ -76,7 +77,6 @@ static tn_status pick(const tn_call *call, const double *class_weights, int64_t 
     tn_block picked = {0};
     for (int64_t i = 0, row = first / inner, column = first % inner; i < count; i++) {
         int64_t target = tn_read_index(&call->inputs[TARGETS], first + i);
-        weights[i] = 0;
         if (!params->ignores || target != params->ignored) {
             if (target < 0 || target >= classes) {
                 return tn_refuse_index(target, 1, classes);
@@ -103,7 +103,7 @@ static tn_status run(const tn_call *call) {
     for (int64_t done = 0, all = tn_desc_count(&call->inputs[TARGETS]); done < all;
          done += TN_BLOCK) {
         double losses[TN_BLOCK] = {0};
-        double weights[TN_BLOCK];
+        double weights[TN_BLOCK] = {0};
         int64_t count = tn_min(TN_BLOCK, all - done);
         TN_TRY(pick(call, class_weights, done, count, losses, weights));
         for (int64_t i = 0; i < count; i++) {
