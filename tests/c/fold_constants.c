@@ -255,8 +255,12 @@ static tn_graph *three_negations(void) {
 }
 
 #ifdef _WIN32
-#define setenv(name, value, overwrite) _putenv_s(name, value)
 #define unsetenv(name) _putenv_s(name, "")
+
+static int setenv(const char *name, const char *value, int overwrite) {
+    (void)overwrite;
+    return _putenv_s(name, value);
+}
 #endif
 
 static void test_rewrite_limit(void) {

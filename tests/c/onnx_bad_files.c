@@ -5,6 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#ifdef _WIN32
+#define truncate truncate64
+#endif
+
 #define X input_field("x", TN_F32, SHAPE(2))
 #define Y output_field("y", TN_F32, SHAPE(2))
 #define RELU NODE_FIELD("Relu", FROM("x"), TO("y"))
@@ -38,7 +42,7 @@ static void test_other_files(void) {
     CHECK_STATUS(tn_model_load("missing.onnx", NULL, &model), TN_IO_ERROR, "missing.onnx");
     write_file("model.onnx", MODEL(X, RELU, Y));
     CHECK_STATUS(tn_tensor_load_onnx("model.onnx", &tensor), TN_INVALID_MODEL, "TensorProto");
-    CHECK(truncate("model.onnx", (off_t)1 << 31) == 0);
+    CHECK(truncate("model.onnx", (int64_t)1 << 31) == 0);
     CHECK_STATUS(tn_model_load("model.onnx", NULL, &model), TN_LIMIT_EXCEEDED, "2 GiB");
 }
 
