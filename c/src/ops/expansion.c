@@ -7,7 +7,7 @@ tn_node *tn_emit_node(tn_expansion *expansion, int opset, tn_node_info info) {
     if (expansion->status != TN_OK) {
         return NULL;
     }
-    const tn_op *op = tn_op_find(NULL, info.op_type, opset);
+    const tn_op *op = tn_op_find(info.domain, info.op_type, opset);
     if (!op) {
         expansion->status = TN_FAIL(TN_UNSUPPORTED, "it needs the operator %s", info.op_type);
         return NULL;

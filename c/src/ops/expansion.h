@@ -12,7 +12,7 @@ typedef struct tn_expansion {
     tn_status status;
 } tn_expansion;
 
-/* Adds the node of ONNX's domain that `info` describes, as that opset defines it. */
+/* Adds the node that `info` describes, as that opset of its domain defines it. */
 tn_node *tn_emit_node(tn_expansion *expansion, int opset, tn_node_info info);
 
 /* Adds a node of an internal operator, with one output and the expanded node's attributes. */

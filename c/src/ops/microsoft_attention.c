@@ -1,4 +1,5 @@
-/* Attention and MultiHeadAttention of the domain com.microsoft, expanded into ONNX's Attention. */
+/* Attention, QAttention and MultiHeadAttention of the domain com.microsoft, expanded into ONNX's
+ * Attention. */
 #include "ops/attention.h"
 #include "ops/checks.h"
 
@@ -15,6 +16,16 @@ enum {
     SCORE_BIAS,
     SHARED_LENGTH,
     PROJECTING_INPUTS
+};
+/* Those of QAttention, after the first three. Its input and its weights have 8 bits. */
+enum {
+    INPUT_SCALE = WEIGHT_BIAS + 1,
+    WEIGHT_SCALE,
+    QUANTIZED_MASK,
+    INPUT_ZERO,
+    WEIGHT_ZERO,
+    QUANTIZED_PAST,
+    QUANTIZED_INPUTS
 };
 /* Those of MultiHeadAttention. */
 enum {
@@ -166,14 +177,18 @@ static tn_value *attend(tn_expansion *e, const operands *x) {
     return tn_emit_merge_heads(e, node ? node->outputs[0] : NULL);
 }
 
-static tn_status infer_projecting_types(tn_call *call) {
+static tn_status check_projecting_form(const tn_call *call, bool has_shared_length) {
     if (tn_node_int(call->node, "do_rotary", 0) != 0) {
         return refuse("do_rotary");
     }
-    if (tn_node_int(call->node, "past_present_share_buffer", 0) != 0 ||
-        tn_call_has_input(call, SHARED_LENGTH)) {
+    if (tn_node_int(call->node, "past_present_share_buffer", 0) != 0 || has_shared_length) {
         return refuse("past_present_share_buffer, with past_sequence_length,");
     }
+    return TN_OK;
+}
+
+static tn_status infer_projecting_types(tn_call *call) {
+    TN_TRY(check_projecting_form(call, tn_call_has_input(call, SHARED_LENGTH)));
     const tn_attribute *sizes = tn_node_attribute(call->node, "qkv_hidden_sizes");
     if (sizes && sizes->count != 3) {
         return TN_FAIL(TN_INVALID_MODEL, "qkv_hidden_sizes has %zu entries; expected 3",
@@ -211,39 +226,84 @@ static void split(tn_expansion *e, tn_value *x, int axis, const tn_attribute *si
     }
 }
 
+/* `projected` has the queries, the keys and the values side by side, and `x` has the rest. */
+static tn_status attend_projected(tn_expansion *e, tn_value *projected, operands x,
+                                  tn_value **outputs) {
+    tn_value *parts[3];
+    split(e, projected, -1, tn_node_attribute(e->node, "qkv_hidden_sizes"), parts, 3);
+    for (size_t i = QUERY; i <= VALUE; i++) {
+        parts[i] = tn_emit_split_heads(e, parts[i], tn_node_int(e->node, "num_heads", 0));
+    }
+    x.q = parts[QUERY];
+    x.k = parts[KEY];
+    x.v = parts[VALUE];
+    /* The past and the present hold the keys and the values, stacked. */
+    tn_value *first = tn_emit_one_int(e, 0);
+    tn_value *present = NULL;
+    if (x.past || tn_expansion_has_output(e, PRESENT_KEY)) {
+        present = tn_emit_concat(e, 0, TN_EMIT(e, "Unsqueeze", x.k, first),
+                                 TN_EMIT(e, "Unsqueeze", x.v, first));
+    }
+    if (x.past) {
+        present = tn_emit_concat(e, LENGTH_AXIS, x.past, present);
+        split(e, present, 0, NULL, parts, 2);
+        x.k = TN_EMIT(e, "Squeeze", parts[0], first);
+        x.v = TN_EMIT(e, "Squeeze", parts[1], first);
+    }
+    outputs[RESULT] = attend(e, &x);
+    if (tn_expansion_has_output(e, PRESENT_KEY)) {
+        outputs[PRESENT_KEY] = present;
+    }
+    return e->status;
+}
+
 static tn_status expand_projecting(tn_graph *graph, const tn_node *node, tn_value **outputs) {
     tn_expansion e = {graph, node, TN_OK};
     tn_value *product = TN_EMIT(&e, "MatMul", node->inputs[INPUT], node->inputs[WEIGHTS]);
-    tn_value *parts[3];
-    split(&e, tn_emit_optional_sum(&e, product, tn_expansion_input(&e, WEIGHT_BIAS)), -1,
-          tn_node_attribute(node, "qkv_hidden_sizes"), parts, 3);
-    for (size_t i = QUERY; i <= VALUE; i++) {
-        parts[i] = tn_emit_split_heads(&e, parts[i], tn_node_int(node, "num_heads", 0));
+    const operands x = {.past = tn_expansion_input(&e, PAST),
+                        .mask = tn_expansion_input(&e, MASK_INDEX),
+                        .bias = tn_expansion_input(&e, SCORE_BIAS)};
+    return attend_projected(
+        &e, tn_emit_optional_sum(&e, product, tn_expansion_input(&e, WEIGHT_BIAS)), x, outputs);
+}
+
+static tn_status infer_quantized_types(tn_call *call) {
+    TN_TRY(check_projecting_form(call, false));
+    TN_TRY(check_head_count(call->node));
+    TN_TRY(check_mask(call, QUANTIZED_MASK));
+    for (size_t i = 0; i < call->output_count; i++) {
+        call->outputs[i].dtype = call->inputs[WEIGHT_SCALE].dtype;
     }
-    operands x = {.q = parts[QUERY],
-                  .k = parts[KEY],
-                  .v = parts[VALUE],
-                  .past = tn_expansion_input(&e, PAST),
-                  .mask = tn_expansion_input(&e, MASK_INDEX),
-                  .bias = tn_expansion_input(&e, SCORE_BIAS)};
-    /* The past and the present hold the keys and the values, stacked. */
-    tn_value *first = tn_emit_one_int(&e, 0);
-    tn_value *present = NULL;
-    if (x.past || tn_expansion_has_output(&e, PRESENT_KEY)) {
-        present = tn_emit_concat(&e, 0, TN_EMIT(&e, "Unsqueeze", x.k, first),
-                                 TN_EMIT(&e, "Unsqueeze", x.v, first));
-    }
-    if (x.past) {
-        present = tn_emit_concat(&e, LENGTH_AXIS, x.past, present);
-        split(&e, present, 0, NULL, parts, 2);
-        x.k = TN_EMIT(&e, "Squeeze", parts[0], first);
-        x.v = TN_EMIT(&e, "Squeeze", parts[1], first);
-    }
-    outputs[RESULT] = attend(&e, &x);
-    if (tn_expansion_has_output(&e, PRESENT_KEY)) {
-        outputs[PRESENT_KEY] = present;
-    }
-    return e.status;
+    return tn_require_type(call, WEIGHT_SCALE, TN_FLOAT_TYPES);
+}
+
+static tn_status infer_quantized_shapes(tn_call *call) {
+    TN_TRY(tn_require_rank(call, INPUT, 3, 3));
+    TN_TRY(tn_require_rank(call, WEIGHTS, 2, 2));
+    TN_TRY(tn_require_rank(call, QUANTIZED_PAST, 5, 5));
+    return set_output_ranks(call, 5);
+}
+
+static tn_status expand_quantized(tn_graph *graph, const tn_node *node, tn_value **outputs) {
+    tn_expansion e = {graph, node, TN_OK};
+    tn_value *const *given = node->inputs;
+    tn_value *inputs[] = {given[INPUT],
+                          given[WEIGHTS],
+                          given[INPUT_SCALE],
+                          given[WEIGHT_SCALE],
+                          tn_expansion_input(&e, INPUT_ZERO),
+                          tn_expansion_input(&e, WEIGHT_ZERO),
+                          given[WEIGHT_BIAS]};
+    const tn_node_info info = {.domain = node->op->domain,
+                               .op_type = "MatMulIntegerToFloat",
+                               .inputs = inputs,
+                               .input_count = sizeof inputs / sizeof(tn_value *),
+                               .output_count = 1};
+    const tn_node *product = tn_emit_node(&e, node->opset, info);
+    TN_TRY(e.status);
+    const operands x = {.past = tn_expansion_input(&e, QUANTIZED_PAST),
+                        .mask = tn_expansion_input(&e, QUANTIZED_MASK)};
+    return attend_projected(&e, product->outputs[0], x, outputs);
 }
 
 static tn_status infer_multi_head_types(tn_call *call) {
@@ -329,6 +389,12 @@ static const tn_attribute_spec projecting_attributes[] = {
     {0},
 };
 
+static const tn_attribute_spec quantized_attributes[] = {
+    SHARED_ATTRIBUTES,
+    ATTRIBUTE("do_rotary", INT),
+    ATTRIBUTE("past_present_share_buffer", INT),
+    {0}};
+
 static const tn_attribute_spec multi_head_attributes[] = {SHARED_ATTRIBUTES, {0}};
 
 const tn_op tn_microsoft_attention_ops[] = {
@@ -341,6 +407,15 @@ const tn_op tn_microsoft_attention_ops[] = {
      .infer_types = infer_projecting_types,
      .infer_shapes = infer_projecting_shapes,
      .expand = expand_projecting},
+    {.domain = "com.microsoft",
+     .name = "QAttention",
+     .min_inputs = WEIGHT_SCALE + 1,
+     .max_inputs = QUANTIZED_INPUTS,
+     .max_outputs = PRESENT_KEY + 1,
+     .attributes = quantized_attributes,
+     .infer_types = infer_quantized_types,
+     .infer_shapes = infer_quantized_shapes,
+     .expand = expand_quantized},
     {.domain = "com.microsoft",
      .name = "MultiHeadAttention",
      .min_inputs = 1,

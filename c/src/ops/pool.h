@@ -29,6 +29,10 @@ tn_status tn_planar_pool_run(const tn_call *call);
 /* The sum of each window, for LpPool. */
 extern const tn_op tn_sum_pool_op;
 
+/* The maximum of 8-bit integers, for a state that is a tn_pooling. */
+bool tn_pool_bytes_usable(const tn_call *call);
+tn_status tn_pool_bytes_run(const tn_call *call);
+
 #define TN_POOL_ATTRIBUTES(ceil_mode_since, dilations_since)                                       \
     {"kernel_shape", TN_ATTRIBUTE_INTS, true, 0, 0}, {"strides", TN_ATTRIBUTE_INTS, false, 0, 0},  \
         {"pads", TN_ATTRIBUTE_INTS, false, 0, 0}, {"auto_pad", TN_ATTRIBUTE_STRING, false, 0, 0},  \

@@ -14,7 +14,7 @@ typedef struct tn_epilogue {
     tn_value *result;
 } tn_epilogue;
 
-/* For a float32 Conv, Gemm or MatMulNBits, or a MatMul that passes tn_is_weighted_matmul. */
+/* For a node with a float32 result. A MatMul must pass tn_is_weighted_matmul. */
 tn_epilogue tn_match_epilogue(tn_node *node);
 
 #endif

@@ -1,7 +1,7 @@
 /* Computes now what does not depend on the model's inputs, and removes nodes that do nothing. One
  * sweep does both, since each gives the nodes after it more to go on. */
 #include "graph/evaluate.h"
-#include "passes/match.h"
+#include "passes/quantization.h"
 #include "passes/sizes.h"
 
 #include <string.h>
@@ -51,8 +51,9 @@ static bool inputs_are_known(const tn_node *node) {
 }
 
 static bool takes_linear_time(const tn_node *node) {
-    static const char *const names[] = {"Concat", "ConstantOfShape", "Expand", "Gather",  "Pad",
-                                        "Range",  "Reduce",          "Tile",   "Scatter", "Trilu"};
+    static const char *const names[] = {"Concat",  "ConstantOfShape", "Expand",   "Gather",
+                                        "Pad",     "Range",           "Reduce",   "Tile",
+                                        "Scatter", "Trilu",           "Quantize", "Dequantize"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         if (!node->op->domain && strncmp(node->op->name, names[i], strlen(names[i])) == 0) {
             return true;
@@ -136,6 +137,10 @@ static tn_status fold(tn_optimizer *optimizer, tn_node *node) {
     /* The size of a pooling window is an attribute, so no tensor bounds its work. */
     if ((node->op->flags & TN_OP_DATA_DEPENDENT_SHAPE) || !inputs_are_known(node) ||
         tn_node_attribute(node, "kernel_shape")) {
+        return TN_OK;
+    }
+    if (!optimizer->folds_quantized_weights && tn_is_byte_conversion(node, "DequantizeLinear") &&
+        node->inputs[0]->desc.rank > 1) {
         return TN_OK;
     }
     tn_region scratch = {0};

@@ -71,6 +71,22 @@ tn_status tn_add_node(const tn_node *origin, int opset, tn_node_info info, tn_va
     return TN_OK;
 }
 
+tn_status tn_add_copy(const tn_node *origin, const tn_node *model, tn_value *x, tn_value **output) {
+    tn_value **inputs =
+        tn_region_copy(&origin->outputs[0]->graph->region, (const void *)model->inputs,
+                       model->input_count, sizeof(tn_value *));
+    if (!inputs) {
+        return TN_OUT_OF_MEMORY;
+    }
+    inputs[0] = x;
+    const tn_node_info info = {.op_type = model->op->name,
+                               .inputs = inputs,
+                               .input_count = model->input_count,
+                               .attributes = model->attributes,
+                               .attribute_count = model->attribute_count};
+    return tn_add_node(origin, model->opset, info, output);
+}
+
 tn_status tn_add_binary(const tn_node *origin, const char *op_type, tn_value *a, tn_value *b,
                         tn_value **output) {
     tn_value *inputs[] = {a, b};

@@ -16,8 +16,9 @@ typedef struct tn_optimizer {
     tn_region scratch; /* freed after each pass */
     tn_names seen;     /* likewise; see tn_key_intern */
     uint64_t rewrites_left;
-    int64_t folding_work_left; /* roughly, bytes read and written */
-    int64_t extra_bytes_left;  /* for new weights that take the place of no old ones */
+    int64_t folding_work_left;    /* roughly, bytes read and written */
+    int64_t extra_bytes_left;     /* for new weights that take the place of no old ones */
+    bool folds_quantized_weights; /* once the integer products have taken theirs */
 } tn_optimizer;
 
 /* Asked just before each rewrite, once nothing else can stop it. */
@@ -61,6 +62,9 @@ tn_status tn_add_with_ints(const tn_node *origin, const char *op_type, tn_value 
                            const char *attribute, const int64_t *ints, int count,
                            tn_value **output);
 
+/* The same for a node that is like `model`, but has `x` as its first input. */
+tn_status tn_add_copy(const tn_node *origin, const tn_node *model, tn_value *x, tn_value **output);
+
 /* The passes, in the order in which they first run. */
 tn_status tn_expand_operators(tn_optimizer *optimizer);
 tn_status tn_unroll_sequences(tn_optimizer *optimizer);
@@ -69,6 +73,8 @@ tn_status tn_merge_equal(tn_optimizer *optimizer);
 tn_status tn_fold_constants(tn_optimizer *optimizer);
 tn_status tn_widen_halves(tn_optimizer *optimizer);
 tn_status tn_sum_masks(tn_optimizer *optimizer);
+tn_status tn_keep_quantized(tn_optimizer *optimizer);
+tn_status tn_quantize_products(tn_optimizer *optimizer);
 tn_status tn_fuse_layer_norms(tn_optimizer *optimizer);
 tn_status tn_fuse_activations(tn_optimizer *optimizer);
 tn_status tn_sink_transposes(tn_optimizer *optimizer);
@@ -77,6 +83,7 @@ tn_status tn_fold_weights(tn_optimizer *optimizer);
 tn_status tn_fuse_attention(tn_optimizer *optimizer);
 tn_status tn_merge_siblings(tn_optimizer *optimizer);
 tn_status tn_fuse_epilogues(tn_optimizer *optimizer);
+tn_status tn_fuse_quantized_epilogues(tn_optimizer *optimizer);
 tn_status tn_chain_convs(tn_optimizer *optimizer);
 
 #endif

@@ -20,12 +20,15 @@ static const pass rewrites[] = {
     tn_merge_equal, tn_fold_constants,
     /* The passes after this one look for float32. */
     tn_widen_halves, tn_sum_masks, tn_merge_equal,
+    /* These look for DequantizeLinear nodes of weights, which later folding takes. */
+    tn_keep_quantized, tn_quantize_products,
     /* These two need the Mul and Add nodes that tn_fold_weights would take. */
     tn_fuse_layer_norms, tn_fuse_activations,
     /* Sinking leaves transposes of constants behind. */
     tn_sink_transposes, tn_fold_constants, tn_fold_pads, tn_fold_weights,
     /* Nodes that have parts are made last, so no pass has to look inside one. */
-    tn_merge_siblings, tn_fuse_attention, tn_fuse_epilogues, tn_chain_convs};
+    tn_merge_siblings, tn_fuse_attention, tn_fuse_epilogues, tn_fuse_quantized_epilogues,
+    tn_chain_convs};
 
 static tn_status read_rewrite_limit(uint64_t *limit) {
     const char *text = getenv("TENON_MAX_REWRITES");
