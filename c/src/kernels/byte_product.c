@@ -5,6 +5,10 @@
 #include "kernels/blocking.h"
 #include "kernels/byte_tile.h"
 
+#include <stdlib.h>
+static int knob(const char*n,int d){const char*s=getenv(n);return s?atoi(s):d;}
+static int BASEN,PERX,PERC,NEARB;
+__attribute__((constructor)) static void knobs(void){BASEN=knob("BASEN",9);PERX=knob("PERX",40);PERC=knob("PERC",4);NEARB=knob("NEARB",12288);}
 enum {
     /* A block of rows stays in the L1 cache if it is read once, and otherwise in L2. */
     NEAR_BLOCK_BYTES = 12288,
@@ -33,7 +37,7 @@ typedef struct byte_blocking {
     int64_t start_at;
     int64_t sums_at;
     int64_t row_sums_at;
-    int64_t ends_at; /* where each row's excesses end */
+    int64_t starts_at; /* where each row's excesses start */
     int64_t rows_at;
     int64_t excess_at;
     int64_t thread_words;
@@ -48,9 +52,9 @@ static byte_blocking cut(const tn_threads *threads, const tn_product *p) {
     job.row_bytes = tn_round_up(tn_max(job.depth, 1), TN_BYTE_ROW_UNIT);
     job.plan = (tn_blocking){.product = p,
                              .panel_width = job.kernels->panel_width,
-                             .b_rows = tn_ceil_div(job.depth, 4),
+                             .b_rows = tn_byte_quads(job.depth),
                              .b_header = tn_byte_panels_offset(job.depth, p->columns)};
-    int64_t bytes = job.depth * p->columns <= SMALL_MATRIX_BYTES ? NEAR_BLOCK_BYTES : FAR_BLOCK_BYTES;
+    int64_t bytes = job.depth * p->columns <= SMALL_MATRIX_BYTES ? NEARB : FAR_BLOCK_BYTES;
     tn_blocking_cut(&job.plan, threads, tn_max(job.plan.b_rows, 1),
                     tn_max(MIN_BLOCK_TILES, bytes / (job.row_bytes * TN_TILE_ROWS)));
     int64_t rows = tn_min(p->rows, tn_ceil_div(job.plan.tiles, job.plan.row_blocks) * TN_TILE_ROWS);
@@ -58,8 +62,8 @@ static byte_blocking cut(const tn_threads *threads, const tn_product *p) {
     job.start_at = 16;
     job.sums_at = job.start_at + TN_BYTE_STRIP;
     job.row_sums_at = job.sums_at + (int64_t)TN_TILE_ROWS * TN_BYTE_SUMS_STRIDE;
-    job.ends_at = job.row_sums_at + tn_round_up(rows, 16);
-    job.rows_at = job.ends_at + tn_round_up(rows + 1, 16);
+    job.starts_at = job.row_sums_at + tn_round_up(rows, 16);
+    job.rows_at = job.starts_at + tn_round_up(rows + 1, 16);
     job.excess_at = job.rows_at + tn_round_up(rows * job.row_bytes / 4, 16);
     job.thread_words = job.excess_at + tn_round_up(excesses * (int64_t)sizeof(tn_byte_excess) / 4, 16);
     return job;
@@ -113,31 +117,37 @@ static void sum_rows(const work *w) {
     }
 }
 
-/* Most values lie near the zero point, so the window is put around it. */
-static tn_byte_window window_of(const work *w, int level) {
+/* Most values lie near the zero point, so the limits are put around it. */
+static tn_byte_rows rows_at_level(const work *w, int level) {
     const int64_t limit = w->header->mean_limits[level];
-    const int64_t base = w->job->plan.product->bytes->a_zero - limit / 2;
-    return (tn_byte_window){w->header->limits + level * w->job->row_bytes, w->job->depth,
-                            (int)tn_max(0, tn_min(base, UINT8_MAX - limit))};
+    const int64_t base = w->job->plan.product->bytes->a_zero - limit * BASEN / 16;
+    return (tn_byte_rows){.first = w->rows,
+                          .count = w->task.rows,
+                          .stride = w->job->row_bytes,
+                          .depth = w->job->depth,
+                          .level = level,
+                          .limits = w->header->limits + level * w->job->row_bytes / TN_BYTE_ROW_UNIT,
+                          .base = (int)tn_max(0, tn_min(base, UINT8_MAX - limit))};
 }
 
 /* Longer chains are faster, but leave more excesses. The costs are in cycles. */
 static int choose_level(const work *w) {
-    static const double per_product[TN_CHAIN_LEVELS] = {1 / 30.0, 1 / 37.0, 1 / 43.0, 1 / 47.0};
+    static const double per_product[TN_CHAIN_LEVELS] = {1 / 28.0, 1 / 37.0, 1 / 43.0, 1 / 47.0};
     const double columns = (double)w->job->plan.product->columns;
-    const double per_excess = 40 + columns / 4;
+    const double per_excess = PERX + columns / PERC;
     double least = 1 / 18.0;
     int best = TN_NO_CHAINS;
     for (int level = TN_CHAIN_LEVELS - 1; level >= 0 && per_product[level] < least; level--) {
-        const tn_byte_window window = window_of(w, level);
-        int64_t excesses = 0;
-        int64_t bytes = 0;
-        for (int64_t row = tn_min(w->task.rows, SAMPLE_STEP) / 2; row < w->task.rows;
-             row += SAMPLE_STEP) {
-            excesses += w->job->kernels->chains->count_excess(&window,
-                                                              w->rows + row * w->job->row_bytes);
-            bytes += window.depth;
+        if (level > 0 && w->job->plan.b_rows <= 1 << (level - 1)) {
+            continue;
         }
+        tn_byte_rows sample = rows_at_level(w, level);
+        const int64_t first = tn_min(sample.count, SAMPLE_STEP) / 2;
+        sample.first += first * sample.stride;
+        sample.count = tn_ceil_div(sample.count - first, SAMPLE_STEP);
+        sample.stride *= SAMPLE_STEP;
+        const int64_t excesses = w->job->kernels->chains->count_excess(&sample);
+        const int64_t bytes = sample.count * sample.depth;
         const double cost =
             per_product[level] + (double)excesses * per_excess / ((double)bytes * columns);
         if (cost < least && excesses * 2 * BYTES_PER_EXCESS <= bytes) {
@@ -150,21 +160,13 @@ static int choose_level(const work *w) {
 
 /* False if the rows have far more excesses than their sample. */
 static bool clip_rows(const work *w, int level) {
-    const tn_byte_window window = window_of(w, level);
-    const int64_t most = tn_min(most_excesses(w->job, w->task.rows), INT32_MAX / 2);
-    tn_byte_excess *const first = (tn_byte_excess *)(w->scratch + w->job->excess_at);
-    tn_byte_excess *end = first;
-    int32_t *ends = w->scratch + w->job->ends_at;
-    ends[0] = 0;
-    for (int64_t row = 0; row < w->task.rows; row++) {
-        end = w->job->kernels->chains->clip(&window, w->rows + row * w->job->row_bytes, end);
-        if (end - first > most) {
-            return false;
-        }
-        ends[row + 1] = (int32_t)(end - first);
+    const tn_byte_rows rows = rows_at_level(w, level);
+    if (!w->job->kernels->chains->clip(&rows, (tn_byte_excess *)(w->scratch + w->job->excess_at),
+                                       w->scratch + w->job->starts_at, most_excesses(w->job, rows.count))) {
+        return false;
     }
     w->held->level = level;
-    w->held->base = window.base;
+    w->held->base = rows.base;
     return true;
 }
 
@@ -174,7 +176,7 @@ static void hold_rows(const work *w, int64_t key) {
     if (w->job->plan.product->bytes->b_zeros) {
         sum_rows(w);
     }
-    if (w->job->kernels->chains && w->job->depth > 0 && w->job->depth < INT32_MAX) {
+    if (w->job->kernels->chains && w->job->depth > 0 && w->job->depth * w->task.rows < INT32_MAX / 2) {
         const int level = choose_level(w);
         if (level != TN_NO_CHAINS && !clip_rows(w, level)) {
             gather_rows(w);
@@ -186,11 +188,11 @@ static void hold_rows(const work *w, int64_t key) {
 static void complete_sums(const work *w, const tn_byte_tile *tile, const tn_product_sums *block) {
     const tn_byte_operands *operands = w->job->plan.product->bytes;
     const int64_t first = block->first_row - w->task.first_row;
-    const int32_t *ends = w->scratch + w->job->ends_at + first;
+    const int32_t *starts = w->scratch + w->job->starts_at + first;
     const tn_byte_excess *excess = (const tn_byte_excess *)(w->scratch + w->job->excess_at);
-    for (int64_t row = 0; tile->level != TN_NO_CHAINS && ends[row] < ends[block->rows]; row++) {
+    for (int64_t row = 0; tile->level != TN_NO_CHAINS && starts[row] < starts[block->rows]; row++) {
         w->job->kernels->chains->add_excess(tile, block->sums + row * block->stride,
-                                            excess + ends[row], ends[row + 1] - ends[row]);
+                                            excess + starts[row], starts[row + 1] - starts[row]);
     }
     for (int64_t row = 0; operands->b_zeros && row < block->rows; row++) {
         int32_t *sums = block->sums + row * block->stride;
@@ -234,7 +236,11 @@ static void multiply_strip(const work *w, int64_t column) {
         block.first_row = task->first_row + row;
         block.rows = height + (i < taller);
         tile.a = w->rows + row * job->row_bytes;
-        job->kernels->multiply[block.rows - 1](&tile);
+        if (tile.level > 0) {
+ job->kernels->chains->multiply(&tile, block.rows);
+} else {
+job->kernels->multiply[block.rows - 1](&tile);
+}
         complete_sums(w, &tile, &block);
         operands->take_sums(operands->argument, &block);
         tile.prefetch += tile.prefetch_step * (uintptr_t)tile.quads;

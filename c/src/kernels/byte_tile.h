@@ -1,10 +1,11 @@
 /* The tile on unsigned bytes times signed bytes. Its packed matrices have the float tile's panels,
  * of 32-bit words that each hold a quad: four neighbours along the depth.
  *
- * AVX2 multiplies bytes fastest if it may add the products of a chain of quads in 16 bits. How large
- * a byte of a may be, before some such sum could overflow, follows from the weights, and is stored
- * with them for each position along the depth. Rows are clipped to those limits, and the few
- * excesses are multiplied one by one. So the sums are exact for any data. */
+ * AVX2 multiplies bytes fastest if it may add the products of a chain of quads in 16 bits: one sum
+ * for the first two bytes of each quad, and one for the other two. The weights give two conditions,
+ * each of which rules out that such a sum overflows in any column: a limit on each of its bytes of a,
+ * and one on their L2 norm. Bytes that pass neither are clipped to the first, and the few excesses
+ * are multiplied one by one. So the sums are exact for any data. */
 #ifndef TN_KERNELS_BYTE_TILE_H
 #define TN_KERNELS_BYTE_TILE_H
 
@@ -22,12 +23,23 @@
 /* Rows of a and of limits are padded to a multiple of this, which holds the longest chain. */
 #define TN_BYTE_ROW_UNIT 32
 
-/* The start of a packed matrix. A row of limits for each level follows, then the int32 sum of each
- * column, and then the panels. */
+/* The quads of a packed matrix. The tile with chains takes them two at a time. */
+static inline int64_t tn_byte_quads(int64_t depth) {
+    return 2 * tn_ceil_div(depth, 8);
+}
+
+/* For one unit of the depth. */
+typedef struct tn_byte_limits {
+    uint8_t bytes[TN_BYTE_ROW_UNIT];
+    int16_t half_squares[TN_BYTE_ROW_UNIT / 2]; /* for the chain that each pair of bytes is in */
+} tn_byte_limits;
+
+/* The start of a packed matrix. Each level's limits follow, then the int32 sum of each column, and
+ * then the panels. */
 typedef struct tn_byte_header {
     int32_t mean_limits[TN_CHAIN_LEVELS];
     uint8_t unused[48];
-    uint8_t limits[];
+    tn_byte_limits limits[];
 } tn_byte_header;
 
 /* A few rows of sums = start + a . b. */
@@ -62,20 +74,28 @@ typedef struct tn_byte_excess {
     int32_t amount;
 } tn_byte_excess;
 
-/* A byte x is clipped to x - base, within 0 and the limit of its position. */
-typedef struct tn_byte_window {
-    const uint8_t *limits;
+/* Rows of a to clip. `base` is first taken from every byte, and what would fall below 0 is an excess
+ * too. */
+typedef struct tn_byte_rows {
+    uint8_t *first;
+    int64_t count;
+    int64_t stride;
     int64_t depth;
+    int level;
+    const tn_byte_limits *limits;
     int base;
-} tn_byte_window;
+} tn_byte_rows;
 
 /* For an instruction set that has chains. */
 typedef struct tn_byte_chain_kernels {
     void (*find_limits)(tn_byte_header *header, const int8_t *panels, int64_t depth,
                         int64_t columns);
-    int64_t (*count_excess)(const tn_byte_window *window, const uint8_t *row);
-    /* Appends up to `depth` excesses, and gives the end of the list. */
-    tn_byte_excess *(*clip)(const tn_byte_window *window, uint8_t *row, tn_byte_excess *excess);
+    int64_t (*count_excess)(const tn_byte_rows *rows);
+    /* Lists the excesses, and where each row's start and the last row's end. It stops, and gives
+     * false, after the row with which there are more than `most`. */
+    bool (*clip)(const tn_byte_rows *rows, tn_byte_excess *excess, int32_t *starts, int64_t most);
+    /* For the levels from 1 on. */
+    void (*multiply)(const tn_byte_tile *tile, int64_t rows);
     /* Adds their products to one row of the tile's sums. */
     void (*add_excess)(const tn_byte_tile *tile, int32_t *sums, const tn_byte_excess *excess,
                        int64_t count);
@@ -84,7 +104,7 @@ typedef struct tn_byte_chain_kernels {
 typedef struct tn_byte_tile_kernels {
     int64_t lanes;
     int64_t panel_width;
-    void (*multiply[TN_TILE_ROWS])(const tn_byte_tile *tile);
+    void (*multiply[TN_TILE_ROWS])(const tn_byte_tile *tile); /* with no chains, or at level 0 */
     void (*sum_columns)(int32_t *sums, const int8_t *panels, int64_t quads, int64_t columns);
     /* y = x - factor * terms, wrapping. x may be y, or null for zeros. */
     void (*subtract)(int32_t *y, const int32_t *x, const int32_t *terms, int32_t factor, int64_t count);
@@ -95,5 +115,6 @@ typedef struct tn_byte_tile_kernels {
 TN_DECLARE_VNNI_KERNELS(byte_tile)
 
 extern const tn_byte_chain_kernels tn_byte_chain_kernels_avx2;
+void tn_multiply_byte_chains(const tn_byte_tile *tile, int64_t rows);
 
 #endif

@@ -10,8 +10,8 @@
 #define CHUNK 256
 
 int64_t tn_byte_column_sums_offset(int64_t rows) {
-    return ((int64_t)sizeof(tn_byte_header) + TN_CHAIN_LEVELS * tn_round_up(rows, TN_BYTE_ROW_UNIT)) /
-           4;
+    const int64_t limits = TN_CHAIN_LEVELS * tn_ceil_div(rows, TN_BYTE_ROW_UNIT);
+    return ((int64_t)sizeof(tn_byte_header) + limits * (int64_t)sizeof(tn_byte_limits)) / 4;
 }
 
 int64_t tn_byte_panels_offset(int64_t rows, int64_t columns) {
@@ -24,7 +24,7 @@ static int64_t padded_columns(int64_t columns) {
 
 int64_t tn_byte_packed_size(int64_t rows, int64_t columns) {
     return tn_byte_panels_offset(rows, columns) +
-           tn_round_up(tn_ceil_div(rows, 4) * padded_columns(columns), LINE_WORDS);
+           tn_round_up(tn_byte_quads(rows) * padded_columns(columns), LINE_WORDS);
 }
 
 typedef struct packing {
@@ -67,7 +67,7 @@ static void pack_columns(void *argument, int64_t begin, int64_t end, size_t thre
     const packing *job = argument;
     const tn_byte_matrix *source = job->source;
     const tn_byte_tile_kernels *kernels = tn_usable_byte_tile_kernels();
-    const int64_t quads = tn_ceil_div(source->rows, 4);
+    const int64_t quads = tn_byte_quads(source->rows);
     for (int64_t first = 0; first < source->rows; first += CHUNK) {
         int64_t offsets[CHUNK];
         const int64_t rows = tn_min(CHUNK, source->rows - first);
@@ -78,7 +78,7 @@ static void pack_columns(void *argument, int64_t begin, int64_t end, size_t thre
             const int64_t count = tn_min(kernels->panel_width, end - column);
             const int64_t width = padded_columns(count);
             uint32_t *words = job->panels + column * quads + first / 4 * width;
-            for (int64_t row = 0; row < rows; row += 4, words += width) {
+            for (int64_t row = 0; row < tn_round_up(rows, 8); row += 4, words += width) {
                 pack_quad(words, source, source->data + column * source->column_stride,
                           offsets + row, rows - row, count);
                 for (int64_t i = count; i < width; i++) {

@@ -35,8 +35,10 @@ typedef struct tn_finish {
     int64_t row_stride;
     const float *scales; /* one per channel, and readable for a vector beyond */
     const float *biases;
-    tn_activation activation; /* for 8 bits, a clip that keeps the result in range */
+    tn_activation activation; /* for float32 */
     tn_quantization result;   /* its scale is not used */
+    int32_t lowest; /* its bound as an unsigned byte */
+    float highest; /* its bound before the zero point is added, at most 255 */
     /* With an 8-bit residual. Both scales are in steps of the result. */
     tn_quantization inner;
     tn_quantization addend;

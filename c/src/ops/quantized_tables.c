@@ -64,11 +64,10 @@ static void quantize_finish(const tn_quantized_params *params, tn_finish *finish
     const float low = (float)-finish->result.zero;
     const float high = low + UINT8_MAX;
     const tn_activation *clip = &params->activation;
-    finish->activation = (tn_activation){TN_ACTIVATION_CLIP, low, high};
-    if (clip->kind == TN_ACTIVATION_CLIP) {
-        finish->activation.alpha = fminf(fmaxf(clip->alpha / step, low), high);
-        finish->activation.beta = fminf(fmaxf(clip->beta / step, low), high);
-    }
+    const bool clips = clip->kind == TN_ACTIVATION_CLIP;
+    finish->highest = clips ? fmaxf(fminf(clip->beta / step, high), low) : high;
+    const float lowest = clips ? fminf(fmaxf(clip->alpha / step, low), finish->highest) : low;
+    finish->lowest = (int32_t)rintf(lowest) + finish->result.zero;
     finish->inner = params->inner;
     finish->inner.scale /= step;
     finish->addend = params->addend;

@@ -79,9 +79,15 @@ static inline tn_vf tn_vf_to_int32(tn_vf v) {
     return (tn_vf)_mm512_cvtps_epi32(v);
 }
 
-static inline tn_vf tn_vf_narrow(tn_vf a, tn_vf b, tn_vf c, tn_vf d) {
-    __m512i packed = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)a, (__m512i)b),
-                                         _mm512_packs_epi32((__m512i)c, (__m512i)d));
+static inline tn_vf tn_vf_max_bytes(tn_vf a, tn_vf b) {
+    return (tn_vf)_mm512_max_epu8((__m512i)a, (__m512i)b);
+}
+
+static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int32_t zero) {
+    const __m512i zeros = _mm512_set1_epi16((int16_t)zero);
+    __m512i first = _mm512_packs_epi32(_mm512_cvtps_epi32(a), _mm512_cvtps_epi32(b));
+    __m512i second = _mm512_packs_epi32(_mm512_cvtps_epi32(c), _mm512_cvtps_epi32(d));
+    __m512i packed = _mm512_packus_epi16(_mm512_adds_epi16(first, zeros), _mm512_adds_epi16(second, zeros));
     return (tn_vf)_mm512_permutexvar_epi32(
         _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), packed);
 }
@@ -109,10 +115,6 @@ static inline tn_vf tn_vf_dot_more(tn_vf u, tn_vf s, tn_vf chain) {
     return chain;
 }
 
-static inline tn_vf tn_vf_dot_widen(tn_vf chain) {
-    return (tn_vf)_mm256_madd_epi16((__m256i)chain, _mm256_set1_epi16(1));
-}
-
 static inline tn_vf tn_vf_dot_end(tn_vf chain, tn_vf sum) {
     return tn_vf_dot(chain, (tn_vf)_mm256_set1_epi16(1), sum);
 }
@@ -134,9 +136,22 @@ static inline tn_vf tn_vf_to_int32(tn_vf v) {
     return (tn_vf)_mm256_cvtps_epi32(v);
 }
 
-static inline tn_vf tn_vf_narrow(tn_vf a, tn_vf b, tn_vf c, tn_vf d) {
-    __m256i packed = _mm256_packus_epi16(_mm256_packs_epi32((__m256i)a, (__m256i)b),
-                                         _mm256_packs_epi32((__m256i)c, (__m256i)d));
+static inline tn_vf tn_vf_pair_bytes(const void *first, const void *second) {
+    __m256i both = _mm256_blend_epi32(_mm256_broadcastq_epi64(_mm_loadu_si64(first)),
+                                      _mm256_broadcastq_epi64(_mm_loadu_si64(second)), 0xCC);
+    /* An index with its top bit set gives a zero. */
+    return (tn_vf)_mm256_shuffle_epi8(both, (__m256i)((tn_vwords){0, 1, 2, 3, 4, 5, 6, 7} * 0x10001U + 0x80088000U));
+}
+
+static inline tn_vf tn_vf_max_bytes(tn_vf a, tn_vf b) {
+    return (tn_vf)_mm256_max_epu8((__m256i)a, (__m256i)b);
+}
+
+static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int32_t zero) {
+    const __m256i zeros = _mm256_set1_epi16((int16_t)zero);
+    __m256i first = _mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b));
+    __m256i second = _mm256_packs_epi32(_mm256_cvtps_epi32(c), _mm256_cvtps_epi32(d));
+    __m256i packed = _mm256_packus_epi16(_mm256_adds_epi16(first, zeros), _mm256_adds_epi16(second, zeros));
     return (tn_vf)_mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
@@ -144,10 +159,6 @@ static inline tn_vf tn_vf_narrow(tn_vf a, tn_vf b, tn_vf c, tn_vf d) {
 
 static inline tn_vf tn_vf_dot_more(tn_vf u, tn_vf s, tn_vf chain) {
     return tn_vf_dot_bytes(u, s, chain);
-}
-
-static inline tn_vf tn_vf_dot_widen(tn_vf chain) {
-    return chain;
 }
 
 static inline tn_vf tn_vf_dot_end(tn_vf chain, tn_vf sum) {
@@ -179,16 +190,33 @@ static inline tn_vf tn_vf_to_int32(tn_vf v) {
     return (tn_vf) __builtin_convertvector(tn_vf_round(v), tn_vi);
 }
 
-static inline tn_vf tn_vf_narrow(tn_vf a, tn_vf b, tn_vf c, tn_vf d) {
+static inline tn_vf tn_vf_max_bytes(tn_vf a, tn_vf b) {
+    typedef uint8_t bytes __attribute__((vector_size(16)));
+    const bytes first = (bytes)((bytes)a > (bytes)b);
+    return (tn_vf)(((bytes)a & first) | ((bytes)b & ~first));
+}
+
+static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int32_t zero) {
     const tn_vf vectors[] = {a, b, c, d};
+    const tn_vf low = tn_vf_splat((float)-zero);
     int32_t values[4 * TN_LANES];
     uint8_t bytes[4 * TN_LANES];
-    memcpy(values, vectors, sizeof values);
+    for (int64_t i = 0; i < 4; i++) {
+        const tn_vf v = tn_vf_select(tn_vf_less(low, vectors[i]), vectors[i], low);
+        tn_vf_store_bytes(values + i * TN_LANES, tn_vf_to_int32(v));
+    }
     for (int i = 0; i < 4 * TN_LANES; i++) {
-        int32_t value = values[i] > 0 ? values[i] : 0;
-        bytes[i] = (uint8_t)(value < UINT8_MAX ? value : UINT8_MAX);
+        bytes[i] = (uint8_t)(values[i] + zero < UINT8_MAX ? values[i] + zero : UINT8_MAX);
     }
     return tn_vf_load_bytes(bytes);
+}
+
+#endif
+
+#if !defined(TN_SIMD_AVX2)
+
+static inline tn_vf tn_vf_pair_bytes(const void *first, const void *second) {
+    return (tn_vf)((tn_vwords)tn_vf_widen_bytes(first) | (tn_vwords)tn_vf_widen_bytes(second) << 16);
 }
 
 #endif

@@ -19,8 +19,7 @@ static centring centring_of(uint8_t flip, tn_vf zeros) {
 }
 
 TN_ALWAYS_INLINE tn_vf load_pair(const uint8_t *first, const uint8_t *second, centring how) {
-    tn_vwords pair =
-        (tn_vwords)tn_vf_widen_bytes(first) | (tn_vwords)tn_vf_widen_bytes(second) << 16;
+    tn_vwords pair = (tn_vwords)tn_vf_pair_bytes(first, second);
     return (tn_vf)((halves)(pair ^ how.flips) - how.zeros);
 }
 

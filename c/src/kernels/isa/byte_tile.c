@@ -14,13 +14,6 @@
 #define CHAIN_KERNELS NULL
 #endif
 
-typedef enum step_kind {
-    ANY_BYTES,
-    SMALL_BYTES,
-    BEGIN_CHAIN,
-    EXTEND_CHAIN
-} step_kind;
-
 /* How far one panel's product has come. The sizes are constants. */
 typedef struct cursor {
     int rows;
@@ -32,7 +25,7 @@ typedef struct cursor {
     uintptr_t ahead_step;
 } cursor;
 
-TN_ALWAYS_INLINE void step(step_kind kind, tn_vf sums[TN_TILE_ROWS][VECTORS], cursor *at) {
+TN_ALWAYS_INLINE void step(bool clipped, tn_vf sums[TN_TILE_ROWS][VECTORS], cursor *at) {
     tn_vf weights[VECTORS];
     __builtin_prefetch((const void *)at->ahead, 0, 2);
     if (PANEL_WIDTH > 16) {
@@ -47,10 +40,7 @@ TN_ALWAYS_INLINE void step(step_kind kind, tn_vf sums[TN_TILE_ROWS][VECTORS], cu
         tn_vf x = tn_vf_splat_quad(at->a[r / 3] + r % 3 * at->a_stride);
 #pragma GCC unroll 4
         for (int v = 0; v < at->vectors; v++) {
-            tn_vf sum = kind == BEGIN_CHAIN ? tn_vf_dot_begin() : sums[r][v];
-            sums[r][v] = kind == ANY_BYTES     ? tn_vf_dot_bytes(x, weights[v], sum)
-                         : kind == SMALL_BYTES ? tn_vf_dot_small_bytes(x, weights[v], sum)
-                                               : tn_vf_dot_more(x, weights[v], sum);
+            sums[r][v] = clipped ? tn_vf_dot_small_bytes(x, weights[v], sums[r][v]) : tn_vf_dot_bytes(x, weights[v], sums[r][v]);
         }
     }
     at->a[0] += 4;
@@ -61,7 +51,7 @@ TN_ALWAYS_INLINE void step(step_kind kind, tn_vf sums[TN_TILE_ROWS][VECTORS], cu
     __asm__("" : "+r"(at->a[0]), "+r"(at->a[1]));
 }
 
-TN_ALWAYS_INLINE void run_plain(step_kind kind, const tn_byte_tile *tile, int64_t column,
+TN_ALWAYS_INLINE void run_steps(bool clipped, const tn_byte_tile *tile, int64_t column,
                                 cursor at) {
     tn_vf sums[TN_TILE_ROWS][VECTORS];
 #pragma GCC unroll 24
@@ -70,7 +60,7 @@ TN_ALWAYS_INLINE void run_plain(step_kind kind, const tn_byte_tile *tile, int64_
             tn_vf_load_bytes(tile->start + column + (int64_t)(i % at.vectors) * TN_LANES);
     }
     for (int64_t left = tile->quads; left > 0; left--) {
-        step(kind, sums, &at);
+        step(clipped, sums, &at);
     }
     int32_t *result = tile->sums + column;
 #pragma GCC unroll 6
@@ -78,39 +68,6 @@ TN_ALWAYS_INLINE void run_plain(step_kind kind, const tn_byte_tile *tile, int64_
 #pragma GCC unroll 4
         for (int64_t v = 0; v < at.vectors; v++) {
             tn_vf_store_bytes(result + r * TN_BYTE_SUMS_STRIDE + v * TN_LANES, sums[r][v]);
-        }
-    }
-}
-
-/* The chains fill the registers, so the totals are in memory. */
-TN_ALWAYS_INLINE void end_chains(tn_vf chains[TN_TILE_ROWS][VECTORS], int32_t *totals,
-                                 const int32_t *from, int64_t from_stride, const cursor *at) {
-#pragma GCC unroll 6
-    for (int64_t r = 0; r < at->rows; r++) {
-#pragma GCC unroll 4
-        for (int64_t v = 0; v < at->vectors; v++) {
-            tn_vf total = tn_vf_load_bytes(from + r * from_stride + v * TN_LANES);
-            tn_vf_store_bytes(totals + r * TN_BYTE_SUMS_STRIDE + v * TN_LANES,
-                              tn_vf_add_int32(tn_vf_dot_widen(chains[r][v]), total));
-        }
-    }
-}
-
-TN_ALWAYS_INLINE void run_chains(const tn_byte_tile *tile, int64_t column, cursor at) {
-    const int64_t quads = tile->quads;
-    const int64_t length = (int64_t)1 << tile->level;
-    int32_t *totals = tile->sums + column;
-    for (int64_t left = quads; left > 0; left -= length) {
-        tn_vf chains[TN_TILE_ROWS][VECTORS];
-        step(BEGIN_CHAIN, chains, &at);
-        for (int64_t i = tn_min(length, left); i > 1; i--) {
-            step(EXTEND_CHAIN, chains, &at);
-        }
-        __asm__("" : "+r"(totals) : : "memory");
-        if (left == quads) {
-            end_chains(chains, totals, tile->start + column, 0, &at);
-        } else {
-            end_chains(chains, totals, totals, TN_BYTE_SUMS_STRIDE, &at);
         }
     }
 }
@@ -125,12 +82,10 @@ TN_ALWAYS_INLINE void multiply_panel(const tn_byte_tile *tile, int64_t column, i
                  tile->b + offset,
                  tile->prefetch + (uintptr_t)offset,
                  tile->prefetch_step};
-    if (!HAS_CHAINS || tile->level == TN_NO_CHAINS) {
-        run_plain(ANY_BYTES, tile, column, at);
-    } else if (tile->level == 0) {
-        run_plain(SMALL_BYTES, tile, column, at);
+    if (HAS_CHAINS && tile->level == 0) {
+        run_steps(true, tile, column, at);
     } else {
-        run_chains(tile, column, at);
+        run_steps(false, tile, column, at);
     }
 }
 

@@ -11,19 +11,21 @@ static tn_vf splat_int32(int32_t value) {
     return tn_vf_splat_quad(&value);
 }
 
-/* Stores the first `count` of a group of floats, which are in range once they have the zero point.
- */
+static tn_vf splat_byte(int32_t value) {
+    return splat_int32((int32_t)((uint32_t)value * 0x01010101U));
+}
+
+/* Stores the first `count` of a group of floats, rounded, with the zero point added, and within the
+ * bounds. The lower bound is a byte, and the upper one is still a float. */
 TN_ALWAYS_INLINE void store_group(uint8_t *y, const tn_vf values[4], int64_t count,
-                                  tn_quantization how) {
-    tn_vf integers[4];
+                                  tn_quantization how, int32_t low, float high) {
+    tn_vf bounded[4];
 #pragma GCC unroll 4
     for (int64_t i = 0; i < 4; i++) {
-        integers[i] = i * TN_LANES < count
-                          ? tn_vf_add_int32(tn_vf_to_int32(values[i]), splat_int32(how.zero))
-                          : tn_vf_zero();
+        bounded[i] = i * TN_LANES < count ? tn_vf_min(tn_vf_splat(high), values[i]) : tn_vf_zero();
     }
-    tn_vf bytes = tn_vf_xor(tn_vf_narrow(integers[0], integers[1], integers[2], integers[3]),
-                            splat_int32((int32_t)(how.flip * 0x01010101U)));
+    tn_vf bytes = tn_vf_round_to_bytes(bounded[0], bounded[1], bounded[2], bounded[3], how.zero);
+    bytes = tn_vf_xor(tn_vf_max_bytes(bytes, splat_byte(low)), splat_byte(how.flip));
     memcpy(y, &bytes, (size_t)count);
 }
 
@@ -38,17 +40,14 @@ TN_ALWAYS_INLINE tn_vf load_unsigned(const uint8_t *x, int64_t count, uint8_t fl
 
 TN_ALWAYS_INLINE void quantize_group(uint8_t *y, const float *x, int64_t count,
                                      tn_quantization how) {
-    const tn_vf low = tn_vf_splat((float)-how.zero);
-    const tn_vf high = tn_vf_splat((float)(UINT8_MAX - how.zero));
     tn_vf values[4];
 #pragma GCC unroll 4
     for (int64_t i = 0; i < 4; i++) {
         int64_t at = tn_min(i * TN_LANES, count);
-        tn_vf v = tn_vf_div(tn_vf_load_lanes(x + at, tn_min(count - at, TN_LANES)),
+        values[i] = tn_vf_div(tn_vf_load_lanes(x + at, tn_min(count - at, TN_LANES)),
                             tn_vf_splat(how.scale));
-        values[i] = tn_vf_min(high, tn_vf_select(tn_vf_less(low, v), v, low));
     }
-    store_group(y, values, count, how);
+    store_group(y, values, count, how, 0, UINT8_MAX);
 }
 
 static void quantize(uint8_t *y, const float *x, int64_t count, tn_quantization how) {
@@ -123,13 +122,13 @@ TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, 
                 v = tn_vf_add(v, tn_vf_load_lanes((const float *)f->residual + offset + at, lanes));
             }
             if (bytes) {
-                values[i] = tn_vf_clamp(v, f->activation.alpha, f->activation.beta);
+                values[i] = v;
             } else {
                 tn_vf_store_partial((float *)f->y + offset + at, v, lanes);
             }
         }
         if (bytes) {
-            store_group((uint8_t *)f->y + offset, values, count, f->result);
+            store_group((uint8_t *)f->y + offset, values, count, f->result, f->lowest, f->highest);
         }
     }
 }
