@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +15,15 @@ QUIET_WINDOW_SECONDS = 0.01
 QUIET_LIMIT_SECONDS = 5.0
 
 
-def peer_session(model: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
+def peer_session(
+    model: Path | bytes, threads: int, settings: Mapping[str, str] | None = None
+) -> onnxruntime.InferenceSession:
     """ONNX Runtime at its best: every graph optimization, and its threads left to spin."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
+    for key, value in (settings or {}).items():
+        options.add_session_config_entry(key, value)
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 

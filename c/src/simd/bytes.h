@@ -87,7 +87,8 @@ static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int
     const __m512i zeros = _mm512_set1_epi16((int16_t)zero);
     __m512i first = _mm512_packs_epi32(_mm512_cvtps_epi32(a), _mm512_cvtps_epi32(b));
     __m512i second = _mm512_packs_epi32(_mm512_cvtps_epi32(c), _mm512_cvtps_epi32(d));
-    __m512i packed = _mm512_packus_epi16(_mm512_adds_epi16(first, zeros), _mm512_adds_epi16(second, zeros));
+    __m512i packed =
+        _mm512_packus_epi16(_mm512_adds_epi16(first, zeros), _mm512_adds_epi16(second, zeros));
     return (tn_vf)_mm512_permutexvar_epi32(
         _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), packed);
 }
@@ -140,7 +141,8 @@ static inline tn_vf tn_vf_pair_bytes(const void *first, const void *second) {
     __m256i both = _mm256_blend_epi32(_mm256_broadcastq_epi64(_mm_loadu_si64(first)),
                                       _mm256_broadcastq_epi64(_mm_loadu_si64(second)), 0xCC);
     /* An index with its top bit set gives a zero. */
-    return (tn_vf)_mm256_shuffle_epi8(both, (__m256i)((tn_vwords){0, 1, 2, 3, 4, 5, 6, 7} * 0x10001U + 0x80088000U));
+    return (tn_vf)_mm256_shuffle_epi8(
+        both, (__m256i)((tn_vwords){0, 1, 2, 3, 4, 5, 6, 7} * 0x10001U + 0x80088000U));
 }
 
 static inline tn_vf tn_vf_max_bytes(tn_vf a, tn_vf b) {
@@ -151,7 +153,8 @@ static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int
     const __m256i zeros = _mm256_set1_epi16((int16_t)zero);
     __m256i first = _mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b));
     __m256i second = _mm256_packs_epi32(_mm256_cvtps_epi32(c), _mm256_cvtps_epi32(d));
-    __m256i packed = _mm256_packus_epi16(_mm256_adds_epi16(first, zeros), _mm256_adds_epi16(second, zeros));
+    __m256i packed =
+        _mm256_packus_epi16(_mm256_adds_epi16(first, zeros), _mm256_adds_epi16(second, zeros));
     return (tn_vf)_mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
@@ -213,10 +216,16 @@ static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int
 
 #endif
 
+static inline tn_vf tn_vf_narrow(tn_vf a, tn_vf b, tn_vf c, tn_vf d) {
+    return tn_vf_round_to_bytes(tn_vf_from_int32(a), tn_vf_from_int32(b), tn_vf_from_int32(c),
+                                tn_vf_from_int32(d), 0);
+}
+
 #if !defined(TN_SIMD_AVX2)
 
 static inline tn_vf tn_vf_pair_bytes(const void *first, const void *second) {
-    return (tn_vf)((tn_vwords)tn_vf_widen_bytes(first) | (tn_vwords)tn_vf_widen_bytes(second) << 16);
+    return (tn_vf)((tn_vwords)tn_vf_widen_bytes(first) | (tn_vwords)tn_vf_widen_bytes(second)
+                                                             << 16);
 }
 
 #endif
