@@ -235,6 +235,8 @@ int main(void) {
     }
     test_conv((convolution){35, 1, 1, 3, 1, 1, 1, 9, 17}, 1);
     test_conv((convolution){16, 1, 1, 3, 2, 1, 1, 19, 35}, 1);
+    test_conv((convolution){16, 1, 1, 3, 1, 1, 4, 1, 2}, 2);
+    test_conv((convolution){17, 1, 1, 3, 2, 1, 4, 2, 1}, 2);
     test_refusals();
     return 0;
 }

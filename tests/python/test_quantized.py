@@ -45,7 +45,9 @@ def results(model, feed):
 def check(op_type, inputs, *, steps=0, tolerance=0.0, outputs=("y",), **options):
     """Integers may be `steps` from ONNX Runtime's, and floats have that relative error."""
     peer, feed = one_node(op_type, inputs, outputs, range(1, len(inputs)), **options)
-    expected = exact_peer_session(peer, threads=1).run(None, feed)
+    # With signed activations its sums are exact anyway, and it has no kernels for that setting.
+    session = peer_session if inputs[0].dtype == np.int8 else exact_peer_session
+    expected = session(peer, threads=1).run(None, feed)
     for model in [(peer, feed), one_node(op_type, inputs, outputs, **options)]:
         for actual in results(*model):
             for result, reference in zip(actual, expected, strict=True):
@@ -211,7 +213,7 @@ def test_float_operators_with_quantized_weights():
         ("QuantizeLinear", [scales(1), integers(np.int8)], {"output_dtype": 2}, "expected.*u8"),
         ("DequantizeLinear", [scales(1), integers(np.int8, 6)], {}, "zero point"),
         ("DequantizeLinear", [scales(1), integers(np.uint8)], {}, "zero point is u8; expected.*i8"),
-        ("QLinearSigmoid", [scales(1, 6), None, scales(1)], MICROSOFT, "input 1"),
+        ("QLinearSigmoid", [scales(1, 6), None, scales(1)], MICROSOFT, "input 1|Reshape"),
         ("QLinearSigmoid", [scales(1), None, None], MICROSOFT, "a scale, is omitted"),
         ("QLinearAdd", [scales(1)], MICROSOFT, "input 3 is omitted"),
         ("QLinearConcat", [scales(1), scales(1), scales(1)], {"axis": 0, **MICROSOFT}, "input 2"),

@@ -5,10 +5,6 @@
 #include "kernels/blocking.h"
 #include "kernels/byte_tile.h"
 
-#include <stdlib.h>
-static int knob(const char*n,int d){const char*s=getenv(n);return s?atoi(s):d;}
-static int BASEN,PERX,PERC,NEARB;
-__attribute__((constructor)) static void knobs(void){BASEN=knob("BASEN",9);PERX=knob("PERX",40);PERC=knob("PERC",4);NEARB=knob("NEARB",12288);}
 enum {
     /* A block of rows stays in the L1 cache if it is read once, and otherwise in L2. */
     NEAR_BLOCK_BYTES = 12288,
@@ -54,7 +50,8 @@ static byte_blocking cut(const tn_threads *threads, const tn_product *p) {
                              .panel_width = job.kernels->panel_width,
                              .b_rows = tn_byte_quads(job.depth),
                              .b_header = tn_byte_panels_offset(job.depth, p->columns)};
-    int64_t bytes = job.depth * p->columns <= SMALL_MATRIX_BYTES ? NEARB : FAR_BLOCK_BYTES;
+    int64_t bytes =
+        job.depth * p->columns <= SMALL_MATRIX_BYTES ? NEAR_BLOCK_BYTES : FAR_BLOCK_BYTES;
     tn_blocking_cut(&job.plan, threads, tn_max(job.plan.b_rows, 1),
                     tn_max(MIN_BLOCK_TILES, bytes / (job.row_bytes * TN_TILE_ROWS)));
     int64_t rows = tn_min(p->rows, tn_ceil_div(job.plan.tiles, job.plan.row_blocks) * TN_TILE_ROWS);
@@ -65,7 +62,8 @@ static byte_blocking cut(const tn_threads *threads, const tn_product *p) {
     job.starts_at = job.row_sums_at + tn_round_up(rows, 16);
     job.rows_at = job.starts_at + tn_round_up(rows + 1, 16);
     job.excess_at = job.rows_at + tn_round_up(rows * job.row_bytes / 4, 16);
-    job.thread_words = job.excess_at + tn_round_up(excesses * (int64_t)sizeof(tn_byte_excess) / 4, 16);
+    job.thread_words =
+        job.excess_at + tn_round_up(excesses * (int64_t)sizeof(tn_byte_excess) / 4, 16);
     return job;
 }
 
@@ -117,16 +115,18 @@ static void sum_rows(const work *w) {
     }
 }
 
-/* Most values lie near the zero point, so the limits are put around it. */
+/* Most values lie near the zero point, so the limits are put around it, with more room below,
+ * where the norm is no help. */
 static tn_byte_rows rows_at_level(const work *w, int level) {
     const int64_t limit = w->header->mean_limits[level];
-    const int64_t base = w->job->plan.product->bytes->a_zero - limit * BASEN / 16;
+    const int64_t base = w->job->plan.product->bytes->a_zero - limit * 9 / 16;
     return (tn_byte_rows){.first = w->rows,
                           .count = w->task.rows,
                           .stride = w->job->row_bytes,
                           .depth = w->job->depth,
                           .level = level,
-                          .limits = w->header->limits + level * w->job->row_bytes / TN_BYTE_ROW_UNIT,
+                          .limits =
+                              w->header->limits + level * w->job->row_bytes / TN_BYTE_ROW_UNIT,
                           .base = (int)tn_max(0, tn_min(base, UINT8_MAX - limit))};
 }
 
@@ -134,7 +134,7 @@ static tn_byte_rows rows_at_level(const work *w, int level) {
 static int choose_level(const work *w) {
     static const double per_product[TN_CHAIN_LEVELS] = {1 / 28.0, 1 / 37.0, 1 / 43.0, 1 / 47.0};
     const double columns = (double)w->job->plan.product->columns;
-    const double per_excess = PERX + columns / PERC;
+    const double per_excess = 60 + columns / 4;
     double least = 1 / 18.0;
     int best = TN_NO_CHAINS;
     for (int level = TN_CHAIN_LEVELS - 1; level >= 0 && per_product[level] < least; level--) {
@@ -162,7 +162,8 @@ static int choose_level(const work *w) {
 static bool clip_rows(const work *w, int level) {
     const tn_byte_rows rows = rows_at_level(w, level);
     if (!w->job->kernels->chains->clip(&rows, (tn_byte_excess *)(w->scratch + w->job->excess_at),
-                                       w->scratch + w->job->starts_at, most_excesses(w->job, rows.count))) {
+                                       w->scratch + w->job->starts_at,
+                                       most_excesses(w->job, rows.count))) {
         return false;
     }
     w->held->level = level;
@@ -176,7 +177,8 @@ static void hold_rows(const work *w, int64_t key) {
     if (w->job->plan.product->bytes->b_zeros) {
         sum_rows(w);
     }
-    if (w->job->kernels->chains && w->job->depth > 0 && w->job->depth * w->task.rows < INT32_MAX / 2) {
+    if (w->job->kernels->chains && w->job->depth > 0 &&
+        w->job->depth * w->task.rows < INT32_MAX / 2) {
         const int level = choose_level(w);
         if (level != TN_NO_CHAINS && !clip_rows(w, level)) {
             gather_rows(w);
@@ -196,9 +198,10 @@ static void complete_sums(const work *w, const tn_byte_tile *tile, const tn_prod
     }
     for (int64_t row = 0; operands->b_zeros && row < block->rows; row++) {
         int32_t *sums = block->sums + row * block->stride;
-        w->job->kernels->subtract(
-            sums, sums, operands->b_zeros + block->item * operands->item_stride + block->first_column,
-            w->scratch[w->job->row_sums_at + first + row], block->columns);
+        w->job->kernels->subtract(sums, sums,
+                                  operands->b_zeros + block->item * operands->item_stride +
+                                      block->first_column,
+                                  w->scratch[w->job->row_sums_at + first + row], block->columns);
     }
 }
 
@@ -211,11 +214,12 @@ static void multiply_strip(const work *w, int64_t column) {
                              .item = task->item,
                              .first_column = task->first_column + column,
                              .columns = tn_min(TN_BYTE_STRIP, task->tile.columns - column)};
-    const int32_t *column_sums = (const int32_t *)w->header + tn_byte_column_sums_offset(job->depth);
+    const int32_t *column_sums =
+        (const int32_t *)w->header + tn_byte_column_sums_offset(job->depth);
     const int64_t channel = task->item * operands->item_stride + block.first_column;
-    job->kernels->subtract(w->scratch + job->start_at, operands->bias ? operands->bias + channel : NULL,
-                        column_sums + block.first_column, operands->a_zero - w->held->base,
-                        block.columns);
+    job->kernels->subtract(
+        w->scratch + job->start_at, operands->bias ? operands->bias + channel : NULL,
+        column_sums + block.first_column, operands->a_zero - w->held->base, block.columns);
 
     const int64_t tiles = tn_ceil_div(task->rows, TN_TILE_ROWS);
     const int64_t height = task->rows / tiles;
@@ -237,10 +241,10 @@ static void multiply_strip(const work *w, int64_t column) {
         block.rows = height + (i < taller);
         tile.a = w->rows + row * job->row_bytes;
         if (tile.level > 0) {
- job->kernels->chains->multiply(&tile, block.rows);
-} else {
-job->kernels->multiply[block.rows - 1](&tile);
-}
+            job->kernels->chains->multiply(&tile, block.rows);
+        } else {
+            job->kernels->multiply[block.rows - 1](&tile);
+        }
         complete_sums(w, &tile, &block);
         operands->take_sums(operands->argument, &block);
         tile.prefetch += tile.prefetch_step * (uintptr_t)tile.quads;
@@ -251,8 +255,12 @@ static void run_task(void *argument, size_t index, size_t thread) {
     const byte_blocking *job = argument;
     const tn_product *p = job->plan.product;
     int32_t *scratch = (int32_t *)p->scratch + (int64_t)thread * job->thread_words;
-    work w = {job,     tn_blocking_task(&job->plan, index), NULL,
-              scratch, (rows_held *)scratch,                (uint8_t *)(scratch + job->rows_at)};
+    work w = {job,
+              tn_blocking_task(&job->plan, index),
+              NULL,
+              scratch,
+              (rows_held *)scratch,
+              (uint8_t *)(scratch + job->rows_at)};
     w.header = (const tn_byte_header *)(p->b + tn_index_map_offset(&p->b_batch, w.task.item));
     const int64_t key = (int64_t)index / job->plan.column_blocks;
     if (w.held->key != key) {

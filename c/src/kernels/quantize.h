@@ -37,8 +37,8 @@ typedef struct tn_finish {
     const float *biases;
     tn_activation activation; /* for float32 */
     tn_quantization result;   /* its scale is not used */
-    int32_t lowest; /* its bound as an unsigned byte */
-    float highest; /* its bound before the zero point is added, at most 255 */
+    int32_t lowest;           /* its bound as an unsigned byte */
+    float highest;            /* its bound before the zero point is added, at most 255 */
     /* With an 8-bit residual. Both scales are in steps of the result. */
     tn_quantization inner;
     tn_quantization addend;
@@ -58,7 +58,7 @@ typedef struct tn_quantize_kernels {
     /* Divides by the scale, rounds ties to even and saturates. NaN gives the lowest value. */
     void (*quantize)(uint8_t *y, const float *x, int64_t count, tn_quantization how);
     void (*dequantize)(float *y, const uint8_t *x, int64_t count, tn_quantization how);
-    /* Widens the range from range[0] to range[1] to hold the numbers of x. NaNs do not count. */
+    /* Widens the range from range[0] to range[1], which holds 0, to hold x. NaNs do not count. */
     void (*widen_range)(float range[2], const float *x, int64_t count);
     void (*finish)(const tn_finish *finish, const tn_finish_block *block);
 } tn_quantize_kernels;

@@ -216,11 +216,6 @@ static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int
 
 #endif
 
-static inline tn_vf tn_vf_narrow(tn_vf a, tn_vf b, tn_vf c, tn_vf d) {
-    return tn_vf_round_to_bytes(tn_vf_from_int32(a), tn_vf_from_int32(b), tn_vf_from_int32(c),
-                                tn_vf_from_int32(d), 0);
-}
-
 #if !defined(TN_SIMD_AVX2)
 
 static inline tn_vf tn_vf_pair_bytes(const void *first, const void *second) {

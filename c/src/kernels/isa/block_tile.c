@@ -27,19 +27,19 @@ TN_ALWAYS_INLINE float round_step(float *entry, tn_vf x[STEP_VECTORS], float uni
     float scale = tn_vf_largest(peaks) * (1.0F / INT8_MAX);
     tn_vf factor = tn_vf_splat(scale < FLT_MIN ? 0.0F : 1.0F / scale);
     tn_vf sums = tn_vf_zero();
-    tn_vf biased[STEP_VECTORS];
+    tn_vf rounded[STEP_VECTORS];
 #pragma GCC unroll 8
     for (int i = 0; i < STEP_VECTORS; i++) {
         tn_vf scaled = tn_vf_mul(x[i], factor);
-        tn_vf rounded = tn_vf_round(scaled);
-        x[i] = tn_vf_sub(scaled, rounded);
-        sums = tn_vf_sub(sums, rounded);
-        biased[i] = tn_vf_to_int32(tn_vf_add(rounded, tn_vf_splat(128.0F)));
+        rounded[i] = tn_vf_round(scaled);
+        x[i] = tn_vf_sub(scaled, rounded[i]);
+        sums = tn_vf_sub(sums, rounded[i]);
     }
 #pragma GCC unroll 2
     for (int i = 0; i < STEP_VECTORS; i += 4) {
-        tn_vf bytes = tn_vf_narrow(biased[i], biased[i + 1], biased[(i + 2) % STEP_VECTORS],
-                                   biased[(i + 3) % STEP_VECTORS]);
+        tn_vf bytes =
+            tn_vf_round_to_bytes(rounded[i], rounded[i + 1], rounded[(i + 2) % STEP_VECTORS],
+                                 rounded[(i + 3) % STEP_VECTORS], 128);
         tn_vwords signed_bytes = (tn_vwords)bytes ^ 0x80808080U;
         memcpy(entry + i / 4 * TN_LANES, &signed_bytes,
                (size_t)tn_min(sizeof bytes, TN_STEP_DEPTH));

@@ -45,7 +45,7 @@ TN_ALWAYS_INLINE void quantize_group(uint8_t *y, const float *x, int64_t count,
     for (int64_t i = 0; i < 4; i++) {
         int64_t at = tn_min(i * TN_LANES, count);
         values[i] = tn_vf_div(tn_vf_load_lanes(x + at, tn_min(count - at, TN_LANES)),
-                            tn_vf_splat(how.scale));
+                              tn_vf_splat(how.scale));
     }
     store_group(y, values, count, how, 0, UINT8_MAX);
 }
@@ -79,8 +79,9 @@ static void widen_range(float range[2], const float *x, int64_t count) {
 #pragma GCC unroll 4
         for (int64_t i = 0; i < 4; i++) {
             tn_vf v = tn_vf_load(x + at + i * TN_LANES);
-            low[i] = tn_vf_select(tn_vf_less(v, low[i]), v, low[i]);
-            high[i] = tn_vf_select(tn_vf_less(high[i], v), v, high[i]);
+            v = tn_vf_select(tn_vf_equal(v, v), v, tn_vf_zero());
+            low[i] = tn_vf_min(low[i], v);
+            high[i] = tn_vf_max(high[i], v);
         }
     }
     tn_vf least = tn_vf_min(tn_vf_min(low[0], low[1]), tn_vf_min(low[2], low[3]));
@@ -114,9 +115,10 @@ TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, 
             if (adds && bytes) {
                 v = tn_vf_round(
                     tn_vf_clamp(v, (float)-f->inner.zero, (float)(UINT8_MAX - f->inner.zero)));
-                tn_vf addend =
-                    load_unsigned((const uint8_t *)f->residual + offset + at, lanes, f->addend.flip);
-                addend = tn_vf_fma(addend, tn_vf_splat(f->addend.scale), tn_vf_splat(addend_offset));
+                tn_vf addend = load_unsigned((const uint8_t *)f->residual + offset + at, lanes,
+                                             f->addend.flip);
+                addend =
+                    tn_vf_fma(addend, tn_vf_splat(f->addend.scale), tn_vf_splat(addend_offset));
                 v = tn_vf_fma(v, tn_vf_splat(f->inner.scale), addend);
             } else if (adds) {
                 v = tn_vf_add(v, tn_vf_load_lanes((const float *)f->residual + offset + at, lanes));
