@@ -2,17 +2,18 @@
 
 import pytest
 
-import engines
+from engines import run_here
 from test_onnx_nodes import test_node, test_the_pinned_suite_is_installed
 
 __all__ = ["test_node", "test_the_pinned_suite_is_installed"]
 
 
 class GpuEngine:
-    def run(self, source, feeds, **options):
-        return engines.run_here(source, feeds, {"device": "cuda", "threads": 1, **options})
+    def run_each(self, jobs):
+        on_gpu = {"device": "cuda", "threads": 1}
+        return [run_here(source, feeds, on_gpu | options) for source, feeds, options in jobs]
 
 
 @pytest.fixture
-def engine():
-    return GpuEngine()
+def engines():
+    return {"cuda": GpuEngine()}

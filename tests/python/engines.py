@@ -50,6 +50,10 @@ def run_here(source, feeds, options):
     return [[to_numpy(tensor) for tensor in outputs.values()] for outputs in runs]
 
 
+def run_each_here(jobs):
+    return [run_here(*job) for job in jobs]
+
+
 class Engine:
     def __init__(self, instruction_set):
         self.instruction_set = instruction_set
@@ -61,8 +65,12 @@ class Engine:
 
     def run(self, source, feeds, **options):
         """Loads a model once, and gives the list of its outputs for each dict of inputs."""
+        return self.run_each([(source, feeds, options)])[0]
+
+    def run_each(self, jobs):
+        """The same for several models, each with its feeds and a dict of options."""
         try:
-            return self.process.submit(run_here, source, feeds, options).result()
+            return self.process.submit(run_each_here, jobs).result()
         except BrokenProcessPool:
             self.start()  # A crash fails one test, not all that follow.
             raise

@@ -1,7 +1,7 @@
 """ONNX's own node tests.
 
-A case must pass if operators.txt has all its operators and Tenon has all its types. Any other case
-must be refused as unsupported, as must those that drop out at random.
+A case whose inputs and outputs are all tensors of Tenon's types must pass, unless refused_nodes.txt
+lists it. That one, and any case with other types, must be refused as unsupported.
 """
 
 import re
@@ -15,26 +15,23 @@ from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 
 import tenon
+from engines import run_here
 
-CASES = sorted(load_model_tests(kind="node"), key=lambda case: case.name)
-OPERATORS = set(Path(__file__).with_name("operators.txt").read_text().split())
+CASES = {case.name: case for case in load_model_tests(kind="node")}
+REFUSED = dict(
+    line.split(maxsplit=1)
+    for line in Path(__file__).with_name("refused_nodes.txt").read_text().splitlines()
+    if line and not line.startswith("#")
+)
 TYPES = {
     TensorProto.DataType.Value(name)
     for name in ["BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE"]
     + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 }
 # Their expected results depend on NumPy's random generator.
-RANDOM_CASES = re.compile(r"test_training_dropout(_default)?(_mask)?")
 SAMPLED_CASES = re.compile(r"test_bernoulli.*")
 # Their files hold a float32 FFT's rounding error, 1.9e-7, where the result is 0.
 INEXACT_CASES = re.compile(r"test_dft_inverse.*")
-
-
-def nodes_of(graph):
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            yield from nodes_of(attribute.g)
 
 
 def has_foreign_types(graph):
@@ -59,55 +56,63 @@ def with_constants(model, inputs):
     return frozen, dict(items[:1])
 
 
-def assert_passes(engine, case, model, folder):
-    inputs = read_arrays(folder, "input", model.graph.input)
-    expected = list(read_arrays(folder, "output", model.graph.output).values())
+def results_of(engines, model, inputs):
+    """The lists of outputs from each engine, each form of the model and two runs of it."""
+    source = model.SerializeToString()
+    frozen, first = with_constants(model, inputs)
+    # The second run takes the plan that the first made.
+    jobs = [(source, [inputs] * 2, {"optimize": optimize}) for optimize in (False, True)]
+    if len(inputs) > 1:
+        jobs.append((frozen.SerializeToString(), [first] * 2, {}))
+    results = (run for engine in engines.values() for job in engine.run_each(jobs) for run in job)
+    # Most are the same to the bit, and comparing takes longer than running.
+    return {tuple((x.dtype, x.shape, x.tobytes()) for x in run): run for run in results}.values()
+
+
+def assert_matches(case, inputs, expected, actual):
+    if SAMPLED_CASES.fullmatch(case.name):
+        assert [(x.dtype, x.shape) for x in actual] == [(x.dtype, x.shape) for x in expected]
+        assert np.isin(actual, [0, 1]).all()
+        return
     if INEXACT_CASES.fullmatch(case.name):
         exact = np.fft.ifft(inputs["x"] @ [1, 1j], axis=1)
         expected = [np.stack([exact.real, exact.imag], -1).astype(np.float32)]
-    for form, feed, optimize in [
-        (model, inputs, False),
-        (model, inputs, True),
-        (*with_constants(model, inputs), True),
-    ]:
-        # The second run takes the plan that the first made.
-        for actual in engine.run(form.SerializeToString(), [feed, feed], optimize=optimize):
-            Runner.assert_similar_outputs(expected, actual, case.rtol, case.atol)
-            for result, reference in zip(actual, expected, strict=True):
-                if reference.dtype.kind in "biu":
-                    np.testing.assert_array_equal(result, reference)
+    Runner.assert_similar_outputs(expected, actual, case.rtol, case.atol)
+    for result, reference in zip(actual, expected, strict=True):
+        if reference.dtype.kind in "biu":
+            np.testing.assert_array_equal(result, reference)
 
 
-def assert_refused(engine, model, feed, cause):
+def assert_refused(model, feed, cause):
     with pytest.raises(tenon.Error, match=cause) as refusal:
-        engine.run(model.SerializeToString(), [feed])
+        run_here(model.SerializeToString(), [feed], {})
     assert refusal.value.status == "unsupported", refusal.value
+
+
+def load(case):
+    return onnx.load_from_string(Path(case.model_dir, "model.onnx").read_bytes())
 
 
 def test_the_pinned_suite_is_installed():
     assert onnx.__version__ == "1.22.0"
-    assert len(CASES) > 1500
+    counted = {name for name, case in CASES.items() if not has_foreign_types(load(case).graph)}
+    assert len(counted) == 1546
+    assert counted >= set(REFUSED)
+    assert len(counted) - len(REFUSED) >= 1470
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name.removeprefix("test_"))
-def test_node(engine, case):
-    model = onnx.load(Path(case.model_dir, "model.onnx"))
-    folders = sorted(Path(case.model_dir).glob("test_data_set_*"))
-    missing = {node.op_type for node in nodes_of(model.graph)} - OPERATORS
-
+@pytest.mark.parametrize("name", sorted(CASES), ids=lambda name: name.removeprefix("test_"))
+def test_node(engines, name):
+    case = CASES[name]
+    model = load(case)
     if has_foreign_types(model.graph):
-        assert_refused(engine, model, {}, "|".join(["type", "sequence", "optional", *missing]))
-    elif missing or RANDOM_CASES.fullmatch(case.name):
-        feed = read_arrays(folders[0], "input", model.graph.input)
-        # If this fails because nothing was raised, add the new operator to operators.txt.
-        assert_refused(engine, model, feed, "|".join(missing) or "training")
-    elif SAMPLED_CASES.fullmatch(case.name):
-        feed = read_arrays(folders[0], "input", model.graph.input)
-        (expected,) = read_arrays(folders[0], "output", model.graph.output).values()
-        ((actual,),) = engine.run(model.SerializeToString(), [feed])
-        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-        assert np.isin(actual, [0, 1]).all()
-    else:
-        assert folders
-        for folder in folders:
-            assert_passes(engine, case, model, folder)
+        assert_refused(model, {}, "type|sequence|optional|does not support")
+        return
+    (folder,) = Path(case.model_dir).glob("test_data_set_*")
+    inputs = read_arrays(folder, "input", model.graph.input)
+    if name in REFUSED:
+        assert_refused(model, inputs, re.escape(REFUSED[name]))
+        return
+    expected = list(read_arrays(folder, "output", model.graph.output).values())
+    for actual in results_of(engines, model, inputs):
+        assert_matches(case, inputs, expected, actual)

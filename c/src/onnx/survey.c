@@ -28,9 +28,10 @@ static const char *excluded_family(const char *domain, const char *op_type) {
     if (strstr(domain, "training")) {
         return "training";
     }
-    bool on_strings =
-        strncmp(op_type, "String", strlen("String")) == 0 || strcmp(op_type, "RegexFullMatch") == 0;
-    return on_strings && !*domain ? "strings" : NULL;
+    bool on_strings = strncmp(op_type, "String", strlen("String")) == 0 ||
+                      strcmp(op_type, "RegexFullMatch") == 0 ||
+                      strcmp(op_type, "TfIdfVectorizer") == 0;
+    return on_strings && !*domain ? "operators on text" : NULL;
 }
 
 static tn_status note_missing(survey *s, const tn_outline_node *node) {
