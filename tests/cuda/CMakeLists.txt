@@ -17,7 +17,10 @@ target_link_libraries(cuda_support PUBLIC test_support ${CMAKE_DL_LIBS})
 target_compile_definitions(cuda_support PUBLIC SIMULATOR="$<TARGET_FILE:cuda_simulator>")
 add_dependencies(cuda_support cuda_simulator)
 
-add_custom_target(cuda_tests)
+add_executable(list_operators tools/list_operators.c)
+target_link_libraries(list_operators PRIVATE test_support)
+
+add_custom_target(cuda_tests DEPENDS list_operators)
 file(GLOB suites CONFIGURE_DEPENDS *.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suites})
 foreach(suite IN LISTS suites)
