@@ -115,74 +115,71 @@ static void sum_rows(const work *w) {
     }
 }
 
-/* Most values lie near the zero point, so the limits are put around it, with more room below,
- * where the norm is no help. */
-static tn_byte_rows rows_at_level(const work *w, int level) {
+/* Most values lie near the zero point, so the limits are put around it, with more room below, where
+ * the norm is no help. But after a Relu nothing is below, and `least` then says so. */
+static void set_level(const work *w, tn_byte_rows *rows, int level, int least) {
     const int64_t limit = w->header->mean_limits[level];
-    const int64_t base = w->job->plan.product->bytes->a_zero - limit * 9 / 16;
-    return (tn_byte_rows){.first = w->rows,
-                          .count = w->task.rows,
-                          .stride = w->job->row_bytes,
-                          .depth = w->job->depth,
-                          .level = level,
-                          .limits =
-                              w->header->limits + level * w->job->row_bytes / TN_BYTE_ROW_UNIT,
-                          .base = (int)tn_max(0, tn_min(base, UINT8_MAX - limit))};
+    const int64_t base = tn_max(least, w->job->plan.product->bytes->a_zero - limit * 9 / 16);
+    rows->level = level;
+    rows->limits = w->header->limits + level * w->job->row_bytes / TN_BYTE_ROW_UNIT;
+    rows->base = (int)tn_min(base, UINT8_MAX - limit);
 }
 
 /* Longer chains are faster, but leave more excesses. The costs are in cycles. */
-static int choose_level(const work *w) {
+static void choose_level(const work *w, tn_byte_rows *rows) {
     static const double per_product[TN_CHAIN_LEVELS] = {1 / 28.0, 1 / 37.0, 1 / 43.0, 1 / 47.0};
-    const double columns = (double)w->job->plan.product->columns;
-    const double per_excess = 60 + columns / 4;
-    double least = 1 / 18.0;
-    int best = TN_NO_CHAINS;
-    for (int level = TN_CHAIN_LEVELS - 1; level >= 0 && per_product[level] < least; level--) {
+    const tn_byte_chain_kernels *chains = w->job->kernels->chains;
+    const tn_product *p = w->job->plan.product;
+    const double per_excess = 60 + (double)p->columns / 4;
+    double lowest = 1 / 18.0; /* with no chains */
+
+    const int64_t first = tn_min(rows->count, SAMPLE_STEP) / 2;
+    tn_byte_rows sample = *rows;
+    sample.first += first * rows->stride;
+    sample.count = tn_ceil_div(rows->count - first, SAMPLE_STEP);
+    sample.stride *= SAMPLE_STEP;
+    const int64_t bytes = sample.count * sample.depth;
+    const int least =
+        p->bytes->a_zero > 0 ? (int)tn_min(chains->least(&sample), p->bytes->a_zero) : 0;
+    for (int level = TN_CHAIN_LEVELS - 1; level >= 0 && per_product[level] < lowest; level--) {
         if (level > 0 && w->job->plan.b_rows <= 1 << (level - 1)) {
             continue;
         }
-        tn_byte_rows sample = rows_at_level(w, level);
-        const int64_t first = tn_min(sample.count, SAMPLE_STEP) / 2;
-        sample.first += first * sample.stride;
-        sample.count = tn_ceil_div(sample.count - first, SAMPLE_STEP);
-        sample.stride *= SAMPLE_STEP;
-        const int64_t excesses = w->job->kernels->chains->count_excess(&sample);
-        const int64_t bytes = sample.count * sample.depth;
-        const double cost =
-            per_product[level] + (double)excesses * per_excess / ((double)bytes * columns);
-        if (cost < least && excesses * 2 * BYTES_PER_EXCESS <= bytes) {
-            least = cost;
-            best = level;
+        set_level(w, &sample, level, least);
+        const int64_t excesses = chains->count_excess(&sample);
+        const double cost = per_product[level] +
+                            (double)excesses * per_excess / ((double)bytes * (double)p->columns);
+        if (cost < lowest && excesses * 2 * BYTES_PER_EXCESS <= bytes) {
+            lowest = cost;
+            set_level(w, rows, level, least);
         }
     }
-    return best;
-}
-
-/* False if the rows have far more excesses than their sample. */
-static bool clip_rows(const work *w, int level) {
-    const tn_byte_rows rows = rows_at_level(w, level);
-    if (!w->job->kernels->chains->clip(&rows, (tn_byte_excess *)(w->scratch + w->job->excess_at),
-                                       w->scratch + w->job->starts_at,
-                                       most_excesses(w->job, rows.count))) {
-        return false;
-    }
-    w->held->level = level;
-    w->held->base = rows.base;
-    return true;
 }
 
 static void hold_rows(const work *w, int64_t key) {
+    const byte_blocking *job = w->job;
     *w->held = (rows_held){key, TN_NO_CHAINS, 0};
     gather_rows(w);
-    if (w->job->plan.product->bytes->b_zeros) {
+    if (job->plan.product->bytes->b_zeros) {
         sum_rows(w);
     }
-    if (w->job->kernels->chains && w->job->depth > 0 &&
-        w->job->depth * w->task.rows < INT32_MAX / 2) {
-        const int level = choose_level(w);
-        if (level != TN_NO_CHAINS && !clip_rows(w, level)) {
-            gather_rows(w);
-        }
+    tn_byte_rows rows = {.first = w->rows,
+                         .count = w->task.rows,
+                         .stride = job->row_bytes,
+                         .depth = job->depth,
+                         .level = TN_NO_CHAINS};
+    if (job->kernels->chains && rows.depth > 0 && rows.depth * rows.count < INT32_MAX / 2) {
+        choose_level(w, &rows);
+    }
+    if (rows.level == TN_NO_CHAINS) {
+        return;
+    }
+    if (job->kernels->chains->clip(&rows, (tn_byte_excess *)(w->scratch + job->excess_at),
+                                   w->scratch + job->starts_at, most_excesses(job, rows.count))) {
+        *w->held = (rows_held){key, rows.level, rows.base};
+    } else {
+        /* They had far more excesses than their sample. */
+        gather_rows(w);
     }
 }
 

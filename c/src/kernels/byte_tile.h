@@ -3,9 +3,9 @@
  *
  * AVX2 multiplies bytes fastest if it may add the products of a chain of quads in 16 bits: one sum
  * for the first two bytes of each quad, and one for the other two. The weights give two conditions,
- * each of which rules out that such a sum overflows in any column: a limit on each of its bytes of a,
- * and one on their L2 norm. Bytes that pass neither are clipped to the first, and the few excesses
- * are multiplied one by one. So the sums are exact for any data. */
+ * each of which rules out that such a sum overflows in any column: a limit on each of its bytes of
+ * a, and one on their L2 norm. Bytes that pass neither are clipped to the first, and the few
+ * excesses are multiplied one by one. So the sums are exact for any data. */
 #ifndef TN_KERNELS_BYTE_TILE_H
 #define TN_KERNELS_BYTE_TILE_H
 
@@ -74,8 +74,8 @@ typedef struct tn_byte_excess {
     int32_t amount;
 } tn_byte_excess;
 
-/* Rows of a to clip. `base` is first taken from every byte, and what would fall below 0 is an excess
- * too. */
+/* Rows of a to clip. `base` is first taken from every byte, and what would fall below 0 is an
+ * excess too. */
 typedef struct tn_byte_rows {
     uint8_t *first;
     int64_t count;
@@ -90,6 +90,7 @@ typedef struct tn_byte_rows {
 typedef struct tn_byte_chain_kernels {
     void (*find_limits)(tn_byte_header *header, const int8_t *panels, int64_t depth,
                         int64_t columns);
+    uint8_t (*least)(const tn_byte_rows *rows);
     int64_t (*count_excess)(const tn_byte_rows *rows);
     /* Lists the excesses, and where each row's start and the last row's end. It stops, and gives
      * false, after the row with which there are more than `most`. */
@@ -107,7 +108,8 @@ typedef struct tn_byte_tile_kernels {
     void (*multiply[TN_TILE_ROWS])(const tn_byte_tile *tile); /* with no chains, or at level 0 */
     void (*sum_columns)(int32_t *sums, const int8_t *panels, int64_t quads, int64_t columns);
     /* y = x - factor * terms, wrapping. x may be y, or null for zeros. */
-    void (*subtract)(int32_t *y, const int32_t *x, const int32_t *terms, int32_t factor, int64_t count);
+    void (*subtract)(int32_t *y, const int32_t *x, const int32_t *terms, int32_t factor,
+                     int64_t count);
     void (*gather)(uint8_t *to, const uint8_t *from, const tn_byte_runs *runs);
     const tn_byte_chain_kernels *chains; /* or null */
 } tn_byte_tile_kernels;

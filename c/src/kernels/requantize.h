@@ -13,7 +13,29 @@ typedef struct tn_requantization {
     double z_scale;
     double y_scale;
     tn_activation_kind activation;
+    /* Whether float32 will mostly do, with these factors. */
+    bool is_quick;
+    float sum_factor;
+    float z_factor;
 } tn_requantization;
+
+static inline tn_requantization tn_requantization_of(double x_scale, double w_scale, double z_scale,
+                                                     double y_scale,
+                                                     tn_activation_kind activation) {
+    const double sum_factor = x_scale * w_scale / y_scale;
+    const double z_factor = z_scale / y_scale;
+    /* No term can then overflow, and one that underflows is far too small to matter. */
+    const bool is_quick = sum_factor < 1e9 && z_factor < 1e9 &&
+                          !tn_activation_is_costly((tn_activation){.kind = activation});
+    return (tn_requantization){x_scale,
+                               w_scale,
+                               z_scale,
+                               y_scale,
+                               activation,
+                               is_quick,
+                               is_quick ? (float)sum_factor : 0,
+                               is_quick ? (float)z_factor : 0};
+}
 
 typedef struct tn_requantize_kernels {
     /* `bias` and `z` may be null. */

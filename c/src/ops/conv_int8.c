@@ -2,7 +2,6 @@
 #include "ops/conv_int8.h"
 
 #include "kernels/quantize.h"
-#include "kernels/requantize.h"
 #include "ops/byte_operands.h"
 #include "ops/conv_algorithms.h"
 #include "tensor/convert.h"
@@ -24,24 +23,28 @@ void tn_conv_int8_widen_filter(const tn_call *call, int16_t *filter) {
     tn_convert_tensor(call->threads, &wide, &given);
 }
 
-void tn_conv_int8_finish(const tn_call *call, int64_t pixel, int64_t channel, const int32_t *sums,
-                         int64_t count) {
+tn_requantization tn_conv_int8_requantization(const tn_call *call) {
     const tn_conv_params *params = call->params;
+    return tn_requantization_of(params->scales.x, params->scales.w, params->scales.z,
+                                params->scales.y, params->activation.kind);
+}
+
+void tn_conv_int8_finish(const tn_call *call, const tn_requantization *how, int64_t pixel,
+                         int64_t channel, const int32_t *sums, int64_t count) {
     const int32_t *bias = tn_call_input_data(call, TN_CONV_BIAS);
     const int8_t *z = tn_call_input_data(call, TN_CONV_RESIDUAL);
-    tn_requantization how = {params->scales.x, params->scales.w, params->scales.z, params->scales.y,
-                             params->activation.kind};
     int64_t at = pixel + channel;
     int64_t bias_at = tn_conv_has_full_bias(call) ? at : channel;
-    tn_select_requantize_kernels()->row(&how, (int8_t *)call->outputs[0].data + at, sums,
+    tn_select_requantize_kernels()->row(how, (int8_t *)call->outputs[0].data + at, sums,
                                         bias ? bias + bias_at : NULL, z ? z + at : NULL, count);
 }
 
 static void take_sums(const void *argument, const tn_product_sums *block) {
     const tn_call *call = argument;
     const tn_product *product = &((const tn_byte_plan *)call->state)->patches.product;
+    const tn_requantization how = tn_conv_int8_requantization(call);
     for (int64_t row = 0; row < block->rows; row++) {
-        tn_conv_int8_finish(call, (block->first_row + row) * product->c_row_stride,
+        tn_conv_int8_finish(call, &how, (block->first_row + row) * product->c_row_stride,
                             block->item * product->columns + block->first_column,
                             block->sums + row * block->stride, block->columns);
     }

@@ -118,7 +118,9 @@ static double cost(const tn_call *call, int size) {
 }
 
 static bool is_cheapest(const tn_call *call, int size) {
-    return cost(call, size) < cost(call, 1) &&
+    /* VNNI multiplies bytes at twice the rate of the 16-bit points. */
+    const bool has_bytes = is_int8(call) && tn_cpu_isa() == TN_ISA_AVX512 && tn_cpu_has_vnni();
+    return cost(call, size) * (has_bytes ? 2 : 1) < cost(call, 1) &&
            (is_int8(call) || cost(call, size) <= cost(call, 6 - size));
 }
 
@@ -325,10 +327,11 @@ static void transform_inputs(void *argument, int64_t begin, int64_t end, size_t 
 }
 
 static void finish_int8(const tn_call *call, const tn_winograd_tile *tile) {
+    const tn_requantization how = tn_conv_int8_requantization(call);
     tn_select_integer_winograd_kernels()->output(tile);
     for (int i = 0; i < tile->size * tile->size; i++) {
         if (tile->pixels[i] >= 0) {
-            tn_conv_int8_finish(call, tile->pixels[i], 0,
+            tn_conv_int8_finish(call, &how, tile->pixels[i], 0,
                                 (const int32_t *)tile->points + i * tile->point_stride,
                                 tile->channels);
         }

@@ -16,14 +16,16 @@ static __m256i load(const void *source) {
 
 /* Of the positive weights of each chain in one unit of the depth, and of its negative ones: the
  * magnitude of their sum, and a quarter of the sum of their squares. Level i's chains start at
- * UNIT_QUADS >> i. Each word holds two chains, one of its first pair of bytes and one of its second. */
+ * UNIT_QUADS >> i. Each word holds two chains, one of its first pair of bytes and one of its
+ * second. */
 typedef struct measures {
     __m256i sums[2 * UNIT_QUADS];
     __m256i squares[2 * UNIT_QUADS];
 } measures;
 
 /* Raises `largest` by the weights of one sign, for one vector of columns. */
-TN_ALWAYS_INLINE void measure_unit(measures *largest, const int8_t *words, int64_t stride, int64_t quads, bool negative) {
+TN_ALWAYS_INLINE void measure_unit(measures *largest, const int8_t *words, int64_t stride,
+                                   int64_t quads, bool negative) {
     const __m256i zero = _mm256_setzero_si256();
     measures own;
 #pragma GCC unroll 16
@@ -46,7 +48,8 @@ TN_ALWAYS_INLINE void measure_unit(measures *largest, const int8_t *words, int64
 
 /* Over the columns, for each half of a word. */
 static void find_largest(__m256i columns, uint16_t largest[2]) {
-    __m128i v = _mm_max_epu16(_mm256_castsi256_si128(columns), _mm256_extracti128_si256(columns, 1));
+    __m128i v =
+        _mm_max_epu16(_mm256_castsi256_si128(columns), _mm256_extracti128_si256(columns, 1));
     v = _mm_max_epu16(v, _mm_shuffle_epi32(v, 0x4E));
     _mm_storeu_si32(largest, _mm_max_epu16(v, _mm_shuffle_epi32(v, 0xB1)));
 }
@@ -100,16 +103,19 @@ static void find_limits(tn_byte_header *header, const int8_t *panels, int64_t de
 }
 
 /* Clips the unit of a row that starts at `at`. Gives a bit for each byte that has an excess. */
-TN_ALWAYS_INLINE uint32_t clip_unit(const tn_byte_rows *rows, int level, const uint8_t *row, int64_t at, __m256i *clipped) {
+TN_ALWAYS_INLINE uint32_t clip_unit(const tn_byte_rows *rows, int level, const uint8_t *row,
+                                    int64_t at, __m256i *clipped) {
     const tn_byte_limits *limits = &rows->limits[(uint64_t)at / TN_BYTE_ROW_UNIT];
     const __m256i base = _mm256_set1_epi8((char)rows->base);
     const __m256i x = load(row + at);
     const __m256i above = _mm256_subs_epu8(x, base);
-    const __m256i halves = _mm256_min_epu8(_mm256_avg_epu8(above, _mm256_setzero_si256()), _mm256_set1_epi8(INT8_MAX));
+    const __m256i halves =
+        _mm256_min_epu8(_mm256_avg_epu8(above, _mm256_setzero_si256()), _mm256_set1_epi8(INT8_MAX));
     __m256i norms = _mm256_maddubs_epi16(above, halves);
     norms = level > 0 ? _mm256_adds_epi16(norms, _mm256_shuffle_epi32(norms, 0xB1)) : norms;
     norms = level > 1 ? _mm256_adds_epi16(norms, _mm256_shuffle_epi32(norms, 0x4E)) : norms;
-    norms = level > 2 ? _mm256_adds_epi16(norms, _mm256_permute2x128_si256(norms, norms, 1)) : norms;
+    norms =
+        level > 2 ? _mm256_adds_epi16(norms, _mm256_permute2x128_si256(norms, norms, 1)) : norms;
     const __m256i safe = _mm256_cmpgt_epi16(load(limits->half_squares), norms);
     *clipped = _mm256_min_epu8(above, _mm256_or_si256(safe, load(limits->bytes)));
     const uint32_t changed =
@@ -118,19 +124,32 @@ TN_ALWAYS_INLINE uint32_t clip_unit(const tn_byte_rows *rows, int level, const u
     return left < TN_BYTE_ROW_UNIT ? changed & ((1U << left) - 1) : changed;
 }
 
+static uint8_t least(const tn_byte_rows *rows) {
+    uint8_t found = UINT8_MAX;
+    for (int64_t row = 0; row < rows->count; row++) {
+        const uint8_t *bytes = rows->first + row * rows->stride;
+        for (int64_t i = 0; i < rows->depth; i++) {
+            found = bytes[i] < found ? bytes[i] : found;
+        }
+    }
+    return found;
+}
+
 static int64_t count_excess(const tn_byte_rows *given) {
     const tn_byte_rows rows = *given;
     int64_t count = 0;
     for (int64_t row = 0; row < rows.count; row++) {
         for (int64_t at = 0; at < rows.depth; at += TN_BYTE_ROW_UNIT) {
             __m256i clipped;
-            count += __builtin_popcount(clip_unit(&rows, rows.level, rows.first + row * rows.stride, at, &clipped));
+            count += __builtin_popcount(
+                clip_unit(&rows, rows.level, rows.first + row * rows.stride, at, &clipped));
         }
     }
     return count;
 }
 
-TN_ALWAYS_INLINE bool clip_at_level(tn_byte_rows rows, int level, tn_byte_excess *excess, int32_t *starts, int64_t most) {
+TN_ALWAYS_INLINE bool clip_at_level(tn_byte_rows rows, int level, tn_byte_excess *excess,
+                                    int32_t *starts, int64_t most) {
     int64_t count = 0;
     starts[0] = 0;
     for (int64_t i = 0; i < rows.count && count <= most; i++) {
@@ -142,7 +161,8 @@ TN_ALWAYS_INLINE bool clip_at_level(tn_byte_rows rows, int level, tn_byte_excess
                 const int lane = __builtin_ctz(changed);
                 const int32_t above = row[at + lane] - rows.base;
                 const int32_t limit = rows.limits[(uint64_t)at / TN_BYTE_ROW_UNIT].bytes[lane];
-                excess[count++] = (tn_byte_excess){(int32_t)(at + lane), above - (limit & ~(above >> 31))};
+                excess[count++] =
+                    (tn_byte_excess){(int32_t)(at + lane), above - (limit & ~(above >> 31))};
             }
             _mm256_storeu_si256((void *)(row + at), clipped);
         }
@@ -194,6 +214,7 @@ static void add_excess(const tn_byte_tile *tile, int32_t *sums, const tn_byte_ex
     }
 }
 
-const tn_byte_chain_kernels tn_byte_chain_kernels_avx2 = {find_limits, count_excess, clip, tn_multiply_byte_chains, add_excess};
+const tn_byte_chain_kernels tn_byte_chain_kernels_avx2 = {
+    find_limits, least, count_excess, clip, tn_multiply_byte_chains, add_excess};
 
 #endif
