@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define PROMPT_BYTES ((size_t)512 << 10)
+
 typedef struct run {
     tn_runner *runner;
     const tn_target *target;
@@ -285,7 +287,12 @@ static void shrink_arenas(tn_runner *runner) {
                          runner->arenas[arena].bytes / 2;
         }
         if (oversized) {
+            /* A prompt is over, and the many small runs after it would not reuse what it freed. */
+            bool ends_prompt = runner->states.grows && runner->arenas[arena].bytes >= PROMPT_BYTES;
             tn_block_free(&runner->arenas[arena], &runner->target);
+            if (ends_prompt) {
+                tn_return_free_memory();
+            }
         }
     }
 }

@@ -17,6 +17,9 @@ enum {
     BLOCK_ROWS = 24, /* whose scores stay in the L1 cache */
     MOST_TASK_ROWS = 12 * BLOCK_ROWS,
     SPAN = 2 * TN_KEY_CHUNK,
+    PIECE = 16, /* keys that all the few rows read in turn, from the L1 cache */
+    LOOKAHEAD_RUNS = 4,
+    LINE_BYTES = 64,
     SCORE_STRIDE = TN_KEY_CHUNK + 16,
     MIN_SHARED_ELEMENTS = 8192
 };
@@ -137,32 +140,66 @@ static void weigh_row(const flash_task *task, int64_t row, float *scores) {
     task->plan->kernels->weigh(&scored, record_of(task, row), task->plan->size);
 }
 
-/* Spreads the fetching of `count` keys or values over all the rows' passes through the chunk. */
-static tn_lookahead fetch(const flash_task *task, uintptr_t start, int64_t count) {
-    int64_t gap = count * task->keys.stride * (int64_t)sizeof(float) / TN_LOOKAHEAD_RUNS;
-    return (tn_lookahead){start, start, (uintptr_t)tn_ceil_div(gap, task->rows * task->keys.count),
-                          (uintptr_t)gap};
+/* Brings keys or values into the cache, a share at a time. They are never read here, and need not
+ * be valid. Memory serves several distant runs much faster than one. */
+typedef struct lookahead {
+    uintptr_t next;
+    uintptr_t due;
+    uintptr_t share; /* of each run */
+    uintptr_t gap;
+} lookahead;
+
+static lookahead plan_lookahead(const tn_chunk *chunk, int64_t first, int64_t count,
+                                int64_t shares) {
+    const int64_t row_bytes = chunk->stride * (int64_t)sizeof(float);
+    const int64_t gap = count * row_bytes / LOOKAHEAD_RUNS;
+    const uintptr_t start = (uintptr_t)chunk->rows + (uintptr_t)(first * row_bytes);
+    return (lookahead){start, start, (uintptr_t)tn_ceil_div(gap, shares), (uintptr_t)gap};
 }
 
+static void look_ahead(lookahead *ahead) {
+    for (ahead->due += ahead->share; ahead->next < ahead->due; ahead->next += LINE_BYTES) {
+        for (uintptr_t run = 0; run < LOOKAHEAD_RUNS; run++) {
+            __builtin_prefetch((const void *)(ahead->next + run * ahead->gap), 0, 2);
+        }
+    }
+}
+
+static tn_chunk piece_of(const tn_chunk *chunk, int64_t first) {
+    return (tn_chunk){chunk->rows + first * chunk->stride, tn_min(PIECE, chunk->count - first),
+                      chunk->size, chunk->stride};
+}
+
+/* The values are fetched while the keys are scored, and the next keys while the values are added.
+ */
 static void attend_directly(const flash_task *task) {
     const flash_plan *plan = task->plan;
     const int64_t count = task->keys.count;
-    if (task->first_key == 0) {
-        tn_lookahead first = fetch(task, (uintptr_t)task->keys.rows, count);
-        tn_look_ahead(&first, (uintptr_t)(task->rows * count));
+    const int64_t calls = task->rows * tn_ceil_div(count, PIECE);
+    lookahead ahead = plan_lookahead(&task->keys, 0, task->first_key == 0 ? count : 0, 1);
+    look_ahead(&ahead);
+    ahead = plan_lookahead(&task->values, 0, count, calls);
+    for (int64_t first = 0; first < count; first += PIECE) {
+        const tn_chunk keys = piece_of(&task->keys, first);
+        for (int64_t row = 0; row < task->rows; row++) {
+            look_ahead(&ahead);
+            plan->kernels->score(task->scores + row * SCORE_STRIDE + first,
+                                 task->queries + row * plan->size, &keys);
+        }
     }
-    tn_lookahead ahead = fetch(task, (uintptr_t)task->values.rows, count);
-    for (int64_t row = 0; row < task->rows; row++) {
-        plan->kernels->score(task->scores + row * SCORE_STRIDE, task->queries + row * plan->size,
-                             &task->keys, &ahead);
-    }
-    ahead = fetch(
-        task, (uintptr_t)task->keys.rows + (uintptr_t)(count * task->keys.stride) * sizeof(float),
-        tn_min(TN_KEY_CHUNK, task->range->count - task->first_key - count));
     for (int64_t row = 0; row < task->rows; row++) {
         weigh_row(task, row, task->scores + row * SCORE_STRIDE);
-        plan->kernels->add_values(record_of(task, row), task->scores + row * SCORE_STRIDE,
-                                  &task->values, &ahead);
+    }
+    ahead =
+        plan_lookahead(&task->keys, count,
+                       tn_min(TN_KEY_CHUNK, task->range->count - task->first_key - count), calls);
+    for (int64_t first = 0; first < count; first += PIECE) {
+        const tn_chunk values = piece_of(&task->values, first);
+        for (int64_t row = 0; row < task->rows; row++) {
+            look_ahead(&ahead);
+            plan->kernels->add_values(record_of(task, row),
+                                      task->scores + row * SCORE_STRIDE + first, &values);
+        }
     }
 }
 

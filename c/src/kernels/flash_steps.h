@@ -14,27 +14,6 @@ typedef struct tn_chunk {
     int64_t stride;
 } tn_chunk;
 
-/* Memory serves several distant runs much faster than one. */
-#define TN_LOOKAHEAD_RUNS 4
-
-/* Runs of memory, `gap` apart, to bring into the cache meanwhile: `step` more bytes of each for
- * each row of a chunk. They are never read, and need not be valid. */
-typedef struct tn_lookahead {
-    uintptr_t next;
-    uintptr_t due;
-    uintptr_t step;
-    uintptr_t gap;
-} tn_lookahead;
-
-static inline void tn_look_ahead(tn_lookahead *ahead, uintptr_t rows) {
-    ahead->due += rows * ahead->step;
-    for (; ahead->next < ahead->due; ahead->next += 64) {
-        for (uintptr_t run = 0; run < TN_LOOKAHEAD_RUNS; run++) {
-            __builtin_prefetch((const void *)(ahead->next + run * ahead->gap), 0, 2);
-        }
-    }
-}
-
 /* Follows a query's weighted sum of values. Both sums are short of a factor exp(peak). */
 typedef struct tn_running_softmax {
     float peak;
@@ -51,11 +30,10 @@ typedef struct tn_score_row {
 } tn_score_row;
 
 typedef struct tn_flash_steps_kernels {
-    void (*score)(float *scores, const float *query, const tn_chunk *keys, tn_lookahead *ahead);
+    void (*score)(float *scores, const float *query, const tn_chunk *keys);
     /* Turns scores into weights, and moves the sum, of `size` floats, to their scale. */
     void (*weigh)(const tn_score_row *row, float *sum, int64_t size);
-    void (*add_values)(float *sum, const float *weights, const tn_chunk *values,
-                       tn_lookahead *ahead);
+    void (*add_values)(float *sum, const float *weights, const tn_chunk *values);
 } tn_flash_steps_kernels;
 
 TN_DECLARE_KERNELS(flash_steps)

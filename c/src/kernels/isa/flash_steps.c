@@ -35,15 +35,12 @@ TN_ALWAYS_INLINE tn_vf score_keys(const float *query, const float *first, int64_
     return sums[0];
 }
 
-static void score(float *scores, const float *query, const tn_chunk *keys, tn_lookahead *shared) {
-    tn_lookahead ahead = *shared;
+static void score(float *scores, const float *query, const tn_chunk *keys) {
     int64_t i = 0;
     for (; i + TN_LANES <= keys->count; i += TN_LANES) {
-        tn_look_ahead(&ahead, TN_LANES);
         tn_vf_store(scores + i, score_keys(query, keys->rows + i * keys->stride, TN_LANES, keys));
     }
     if (i < keys->count) {
-        tn_look_ahead(&ahead, (uintptr_t)(keys->count - i));
         tn_vf_store(scores + i,
                     score_keys(query, keys->rows + i * keys->stride, keys->count - i, keys));
     }
@@ -52,7 +49,6 @@ static void score(float *scores, const float *query, const tn_chunk *keys, tn_lo
             scores[i] += query[k] * keys->rows[i * keys->stride + k];
         }
     }
-    *shared = ahead;
 }
 
 /* Applies the cap and the bias, and hides the keys out of sight, up to a whole vector. */
@@ -107,20 +103,20 @@ static void weigh(const tn_score_row *row, float *sum, int64_t size) {
 
 /* Takes the columns from `first` on in whole vectors, or else `lanes` of one. */
 TN_ALWAYS_INLINE void add_strip(float *sum, const float *weights, const tn_chunk *values,
-                                int64_t first, int vectors, int64_t lanes, tn_lookahead *ahead) {
+                                int64_t first, int vectors, int64_t lanes) {
     tn_vf sums[STRIP_VECTORS];
 #pragma GCC unroll 8
     for (int64_t v = 0; v < vectors; v++) {
         sums[v] = tn_vf_load_lanes(sum + first + v * TN_LANES, lanes);
     }
-    const float *row = values->rows + first;
     for (int64_t i = 0; i < values->count; i++) {
+        const float *row = values->rows + i * values->stride + first;
+        /* Or the compiler keeps an address for each vector. */
+        __asm__("" : "+r"(row));
         tn_vf weight = tn_vf_splat(weights[i]);
-        tn_look_ahead(ahead, first == 0);
 #pragma GCC unroll 8
         for (int64_t v = 0; v < vectors; v++) {
-            sums[v] = tn_vf_fma(
-                weight, tn_vf_load_lanes(row + i * values->stride + v * TN_LANES, lanes), sums[v]);
+            sums[v] = tn_vf_fma(weight, tn_vf_load_lanes(row + v * TN_LANES, lanes), sums[v]);
         }
     }
 #pragma GCC unroll 8
@@ -129,18 +125,15 @@ TN_ALWAYS_INLINE void add_strip(float *sum, const float *weights, const tn_chunk
     }
 }
 
-static void add_values(float *sum, const float *weights, const tn_chunk *values,
-                       tn_lookahead *shared) {
+static void add_values(float *sum, const float *weights, const tn_chunk *values) {
     const int64_t strip = (int64_t)STRIP_VECTORS * TN_LANES;
-    tn_lookahead ahead = *shared;
     int64_t k = 0;
     for (; k + strip <= values->size; k += strip) {
-        add_strip(sum, weights, values, k, STRIP_VECTORS, TN_LANES, &ahead);
+        add_strip(sum, weights, values, k, STRIP_VECTORS, TN_LANES);
     }
     for (; k < values->size; k += TN_LANES) {
-        add_strip(sum, weights, values, k, 1, tn_min(TN_LANES, values->size - k), &ahead);
+        add_strip(sum, weights, values, k, 1, tn_min(TN_LANES, values->size - k));
     }
-    *shared = ahead;
 }
 
 const tn_flash_steps_kernels TN_ISA_KERNELS(flash_steps) = {score, weigh, add_values};
