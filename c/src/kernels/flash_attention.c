@@ -154,7 +154,8 @@ static lookahead plan_lookahead(const tn_chunk *chunk, int64_t first, int64_t co
     const int64_t row_bytes = chunk->stride * (int64_t)sizeof(float);
     const int64_t gap = count * row_bytes / LOOKAHEAD_RUNS;
     const uintptr_t start = (uintptr_t)chunk->rows + (uintptr_t)(first * row_bytes);
-    return (lookahead){start, start, (uintptr_t)tn_ceil_div(gap, shares), (uintptr_t)gap};
+    return (lookahead){start, start, (uintptr_t)tn_ceil_div(gap, tn_max(shares, 1)),
+                       (uintptr_t)gap};
 }
 
 static void look_ahead(lookahead *ahead) {

@@ -177,7 +177,7 @@ static void score_in_place(const tn_call *call, int64_t head, const tn_product *
     for (int64_t row = 0; row < p->rows; row++) {
         float *scores = p->c + row * p->c_row_stride;
         tn_select_flash_steps_kernels()->score(scores, p->a + row * row_stride(call->inputs),
-                                               &chunk, &(tn_lookahead){0});
+                                               &chunk);
         tn_select_attention_kernels()->scale(scores, 1, p->columns, 0,
                                              &((const attention_state *)call->state)->scale);
     }
@@ -190,7 +190,7 @@ static void add_values_in_place(const tn_call *call, int64_t head, const tn_prod
         float *sum = p->c + row * p->c_row_stride;
         memset(sum, 0, (size_t)p->columns * sizeof(float));
         tn_select_flash_steps_kernels()->add_values(
-            sum, p->a + tn_index_map_offset(&p->a_rows, row), &chunk, &(tn_lookahead){0});
+            sum, p->a + tn_index_map_offset(&p->a_rows, row), &chunk);
     }
 }
 

@@ -36,7 +36,7 @@ TN_ALWAYS_INLINE float round_step(float *entry, tn_vf x[STEP_VECTORS], float uni
         sums = tn_vf_sub(sums, rounded[i]);
     }
 #pragma GCC unroll 2
-    for (int i = 0; i < STEP_VECTORS; i += 4) {
+    for (int64_t i = 0; i < STEP_VECTORS; i += 4) {
         tn_vf bytes =
             tn_vf_round_to_bytes(rounded[i], rounded[i + 1], rounded[(i + 2) % STEP_VECTORS],
                                  rounded[(i + 3) % STEP_VECTORS], 128);
@@ -121,11 +121,10 @@ TN_ALWAYS_INLINE void fill_row(panel_row row, float value) {
     }
 }
 
-/* For one row of words. */
-TN_ALWAYS_INLINE void prefetch_ahead(const float *b) {
+TN_ALWAYS_INLINE void prefetch_row(const float *row, uintptr_t ahead) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < PANEL_WIDTH; i += LINE_FLOATS) {
-        __builtin_prefetch((const void *)((uintptr_t)(b + i) + PREFETCH_BYTES));
+        __builtin_prefetch((const void *)((uintptr_t)row + (uintptr_t)i * sizeof(float) + ahead));
     }
 }
 
@@ -145,7 +144,7 @@ TN_ALWAYS_INLINE void add_byte_step(panel_row *sums, step_operands s, int64_t wo
         panel_row nibbles;
         const float *b = s.b + half / 2 * PANEL_WIDTH;
         if (half % 2 == 0) {
-            prefetch_ahead(b);
+            prefetch_row(b, PREFETCH_BYTES);
         } else if (rows > 3) {
             /* Loading the words again is cheaper than keeping them. */
             __asm__("" : "+r"(b));
@@ -203,7 +202,7 @@ TN_ALWAYS_INLINE void add_float_step(panel_row *sums, step_operands s, int64_t w
 #pragma GCC unroll 1
     for (int64_t word = 0; word < words; word++) {
         const float *b = s.b + word * PANEL_WIDTH;
-        prefetch_ahead(b);
+        prefetch_row(b, PREFETCH_BYTES);
 #pragma GCC unroll 8
         for (int place = 0; place < TN_WORD_DEPTH; place++) {
             tn_vf x = tn_vf_splat(a[word * TN_WORD_DEPTH + element_at(place)]);
@@ -254,6 +253,10 @@ TN_ALWAYS_INLINE void multiply_panels(const tn_tile *tile, int64_t column, int64
 #pragma GCC unroll 6
         for (int r = 0; r < rows; r++) {
             fill_row(sums[p][r], 0.0F);
+            prefetch_row(tile->c + r * tile->c_stride + column + p * gap, 0);
+            if (tile->addend) {
+                prefetch_row(tile->addend + r * tile->c_stride + column + p * gap, 0);
+            }
         }
     }
     for (int64_t term = 0, entry = 0; term < (floats ? 1 : operands->terms); term++) {
@@ -266,7 +269,7 @@ TN_ALWAYS_INLINE void multiply_panels(const tn_tile *tile, int64_t column, int64
                 }
                 const float *scales = panel + block * format->block_rows * PANEL_WIDTH;
                 step_operands s = {tile->a, entry, scales + PANEL_WIDTH, scales, zeros};
-                prefetch_ahead(scales);
+                prefetch_row(scales, PREFETCH_BYTES);
                 for (int64_t step = 0; step < format->block_steps; step++) {
                     if (floats) {
                         add_float_step(sums[p], s, words);
@@ -351,7 +354,7 @@ static void dequantize(float *rows, int64_t stride, int64_t columns, const float
             const float *b = scales + PANEL_WIDTH + step * step_floats;
             for (int64_t word = 0; word < format->step_words && k < format->depth;
                  word++, b += PANEL_WIDTH, k += TN_WORD_DEPTH) {
-                prefetch_ahead(b);
+                prefetch_row(b, PREFETCH_BYTES);
                 for (int64_t i = 0; i < columns; i += TN_LANES) {
                     dequantize_words(rows + k * stride + i, stride, b + i,
                                      format->planes == 2 ? b + step_floats + i : NULL,
