@@ -66,3 +66,12 @@ def interleaved(calls: Sequence[Callable[[], object]], rounds: int, seconds: flo
             times.extend(take_turn(call, seconds))
         turns.reverse()
     return [statistics.median(times) for times in samples]
+
+
+def print_cells(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*titles: str) -> None:
+    print_cells(*titles)
+    print_cells(*["---"] * len(titles))

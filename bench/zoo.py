@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 import tenon
-from measure import interleaved, peer_session, relative_error
+from measure import interleaved, peer_session, print_cells, print_header, relative_error
 from runtimes import Feed
 from zoo_files import model_file
 from zoo_tasks import TASKS, Task
@@ -65,15 +65,6 @@ def perform(task: Task, threads: int) -> Outcome:
     if task.answer not in answer:
         faults.append(f"the answer is {answer!r}; expected {task.answer!r}")
     return Outcome(answer, comparisons, faults)
-
-
-def print_cells(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*titles: str) -> None:
-    print_cells(*titles)
-    print_cells(*["---"] * len(titles))
 
 
 def check(task: Task, arguments: argparse.Namespace) -> list[str]:

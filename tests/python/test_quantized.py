@@ -243,7 +243,8 @@ def assert_as_close_as_the_peer(original, quantized, feeds, *, optimize=True):
 
 NETWORK = """
 <ir_version: 10, opset_import: ["": 21]>
-network (float[batch, 3, 12, 12] input) => (float[batch, 40] y) <float low = {0}, float high = {6}> {
+network (float[batch, 3, 12, 12] input) => (float[batch, 40] y)
+<float low = {0}, float high = {6}> {
     a = Conv <pads = [1, 1, 1, 1]> (input, first, bias)
     b = Relu (a)
     c = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (b)
