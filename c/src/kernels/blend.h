@@ -45,6 +45,14 @@ static inline int64_t tn_multiply_terms(tn_term *terms, int64_t count, const tn_
     return count * tap_count;
 }
 
+typedef struct tn_span {
+    int64_t first;
+    int64_t length;
+} tn_span;
+
+/* Gives the offsets that the terms span, and makes them count from the first, times `stride`. */
+tn_span tn_localize_terms(tn_term *terms, int64_t count, int64_t stride);
+
 /* Keys' cubic convolution kernel, with the slope `a` at a distance of 1. */
 static inline double tn_cubic_weight(double distance, double a) {
     double d = distance < 0 ? -distance : distance;

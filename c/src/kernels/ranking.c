@@ -8,8 +8,9 @@
 #include <string.h>
 
 enum {
-    FEW = 24,  /* so many are kept in order by insertion */
-    GROUP = 16 /* so many floats are tested against the bar at once */
+    FEW = 24,      /* so many are kept in order by insertion */
+    FIRST_RUN = 8, /* and so many are sorted that way before merging begins */
+    GROUP = 16     /* so many floats are tested against the bar at once */
 };
 
 typedef struct contest {
@@ -51,7 +52,10 @@ static void swap(tn_ranked **a, tn_ranked **b) {
 
 static void admit_waiting(contest *c) {
     int64_t count = c->waiting_count;
-    for (int64_t run = 1; run < count; run *= 2) {
+    for (int64_t i = 0; i < count; i++) {
+        insert(c->waiting + i - i % FIRST_RUN, i % FIRST_RUN, c->waiting[i]);
+    }
+    for (int64_t run = FIRST_RUN; run < count; run *= 2) {
         for (int64_t i = 0; i < count; i += 2 * run) {
             int64_t both = tn_min(2 * run, count - i);
             int64_t first = tn_min(run, both);

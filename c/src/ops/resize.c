@@ -295,7 +295,7 @@ int64_t tn_resize_nearest(const tn_resize_params *params, const tn_resize_axis *
     default:
         at = params->rounding == TN_ROUND_CEIL ? ceil(at) : floor(at);
     }
-    return (int64_t)fmin(fmax(at, 0), (double)(axis->input - 1));
+    return at < 0 ? 0 : at < (double)axis->input ? (int64_t)at : axis->input - 1;
 }
 
 static const tn_attribute_spec attributes[] = {

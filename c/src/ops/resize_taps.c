@@ -6,7 +6,8 @@
 
 /* How much narrower than the input's spacing the filter's is. */
 static double filter_scale(const tn_resize_params *params, const tn_resize_axis *axis) {
-    return params->antialias ? fmin(axis->stretched / axis->unstretched, 1) : 1;
+    bool shrinks = axis->stretched < axis->unstretched;
+    return params->antialias && shrinks ? axis->stretched / axis->unstretched : 1;
 }
 
 static double filter_radius(const tn_resize_params *params, const tn_resize_axis *axis) {
@@ -20,7 +21,8 @@ static int64_t filter_taps(const tn_resize_params *params, const tn_resize_axis 
     double scale = filter_scale(params, axis);
     double radius = filter_radius(params, axis);
     double at = tn_resize_source(params, axis, position);
-    at = fmin(fmax(at, -radius), (double)axis->input + radius);
+    double end = (double)axis->input + radius;
+    at = at < -radius ? -radius : at > end ? end : at;
     int64_t count = 0;
     double total = 0;
     for (int64_t i = (int64_t)floor(at - radius) + 1; (double)i < at + radius; i++) {
@@ -38,7 +40,7 @@ static int64_t filter_taps(const tn_resize_params *params, const tn_resize_axis 
         terms[count - 1].weight += weight;
         total += weight;
     }
-    for (int64_t i = 0; i < count && total != 0; i++) {
+    for (int64_t i = 0; i < count && total != 0 && total != 1; i++) {
         terms[i].weight /= total;
     }
     if (count == 0) {
@@ -47,27 +49,23 @@ static int64_t filter_taps(const tn_resize_params *params, const tn_resize_axis 
     return count;
 }
 
-tn_status tn_resize_taps_make(const tn_call *call, const tn_resize_axis *axis, int64_t stride,
-                              tn_resize_taps *taps) {
-    const tn_resize_params *params = call->params;
-    bool nearest = params->mode == TN_RESIZE_NEAREST;
-    size_t room = nearest ? 1 : 2 * (size_t)ceil(filter_radius(params, axis)) + 1;
-    taps->terms = tn_region_allocate(call->region, (size_t)axis->output, room * sizeof(tn_term));
-    taps->starts = tn_region_allocate(call->region, (size_t)axis->output + 1, sizeof(int64_t));
-    if (!taps->terms || !taps->starts) {
-        return TN_OUT_OF_MEMORY;
-    }
-    taps->most = 1;
-    for (int64_t i = 0; i < axis->output; i++) {
-        tn_term *terms = taps->terms + taps->starts[i];
-        int64_t count = 1;
-        if (nearest) {
-            *terms = (tn_term){tn_resize_nearest(params, axis, i) * stride, 1};
+int64_t tn_resize_most_taps(const tn_resize_params *params, const tn_resize_axis *axis) {
+    return params->mode == TN_RESIZE_NEAREST
+               ? 1
+               : tn_min(2 * (int64_t)ceil(filter_radius(params, axis)) + 1, axis->input);
+}
+
+void tn_resize_find_taps(const tn_resize_params *params, const tn_resize_axis *axis, int64_t first,
+                         int64_t count, int64_t stride, tn_resize_taps taps) {
+    taps.starts[0] = 0;
+    for (int64_t i = 0; i < count; i++) {
+        tn_term *terms = taps.terms + taps.starts[i];
+        int64_t found = 1;
+        if (params->mode == TN_RESIZE_NEAREST) {
+            *terms = (tn_term){tn_resize_nearest(params, axis, first + i) * stride, 1};
         } else {
-            count = filter_taps(params, axis, i, stride, terms);
+            found = filter_taps(params, axis, first + i, stride, terms);
         }
-        taps->starts[i + 1] = taps->starts[i] + count;
-        taps->most = tn_max(taps->most, count);
+        taps.starts[i + 1] = taps.starts[i] + found;
     }
-    return TN_OK;
 }

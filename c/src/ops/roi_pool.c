@@ -221,22 +221,6 @@ static void find_bins(const tn_call *call, int64_t bins, double start, double en
     }
 }
 
-/* Makes the offsets count elements from the first pixel that is used, and gives the offset of that
- * pixel and the elements up to the end of the last. */
-static int64_t localize(bin_terms *axis, int64_t stride, int64_t *span) {
-    int64_t low = axis->count ? axis->terms[0].offset : 0;
-    int64_t high = low - 1;
-    for (int64_t i = 0; i < axis->count; i++) {
-        low = tn_min(low, axis->terms[i].offset);
-        high = tn_max(high, axis->terms[i].offset);
-    }
-    for (int64_t i = 0; i < axis->count; i++) {
-        axis->terms[i].offset = (axis->terms[i].offset - low) * stride;
-    }
-    *span = (high + 1 - low) * stride;
-    return low * stride;
-}
-
 static void pool_region(const tn_call *call, int64_t region, size_t thread) {
     const roi_params *params = call->params;
     const pooling *state = call->state;
@@ -256,7 +240,10 @@ static void pool_region(const tn_call *call, int64_t region, size_t thread) {
                               tn_per_thread_data(call, state->starts[i], thread), 0,
                               most_terms(params, i, size), size};
         find_bins(call, params->bins[i], corners[1 - i], corners[3 - i], &axes[i]);
-        offset += localize(&axes[i], i == 0 ? input->shape[3] * channels : channels, &span);
+        int64_t stride = i == 0 ? input->shape[3] * channels : channels;
+        tn_span read = tn_localize_terms(axes[i].terms, axes[i].count, stride);
+        offset += read.first * stride;
+        span = read.length * stride;
     }
     tn_dtype dtype = state->x.dtype;
     int64_t size = (int64_t)tn_dtype_size(dtype);
