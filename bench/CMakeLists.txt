@@ -6,6 +6,9 @@ set(CMAKE_BUILD_TYPE Release)
 add_subdirectory(../c tenon EXCLUDE_FROM_ALL)
 add_executable(overhead overhead.c)
 target_link_libraries(overhead PRIVATE tenon::tenon)
+add_executable(bandwidth bandwidth.c)
+target_include_directories(bandwidth PRIVATE ../c/src)
+target_link_libraries(bandwidth PRIVATE tenon::tenon)
 
 # One program per instruction set.
 get_directory_property(isas DIRECTORY ../c DEFINITION isas)
