@@ -3,6 +3,7 @@
 #include "check.h"
 
 #ifndef _WIN32
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #endif
@@ -16,6 +17,10 @@
 
 void check_in_forked_child(void (*test)(void)) {
 #if !defined(__SANITIZE_THREAD__) && !defined(UNDER_THREAD_SANITIZER) && !defined(_WIN32)
+    /* QEMU 7 aborts when the child of a threaded program starts a thread. */
+    if (getenv("TENON_UNDER_QEMU")) {
+        return;
+    }
     pid_t child = fork();
     if (child == 0) {
         test();
