@@ -63,7 +63,7 @@ static void test_weights_and_types(void) {
     REFUSED(with_weight(TN_F32, SHAPE(1, 1, 1, 1, 1, 1, 1, 1), integer_field(1, 1)),
             TN_LIMIT_EXCEEDED, "rank 9");
     REFUSED(with_weight(8, SCALAR, text_field(6, "a")), TN_UNSUPPORTED, "type string");
-    REFUSED(with_weight(22, SHAPE(8), four_bytes), TN_UNSUPPORTED, "type int4");
+    REFUSED(with_weight(23, SHAPE(8), four_bytes), TN_UNSUPPORTED, "type float4e2m1");
     REFUSED(with_weight(1000, SCALAR, four_bytes), TN_UNSUPPORTED, "1000 is unknown");
     REFUSED(with_weight(0, SCALAR, four_bytes), TN_INVALID_MODEL, "no element type");
 
