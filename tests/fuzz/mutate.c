@@ -45,7 +45,7 @@ static bool take(tn_bytes *rest, field *taken) {
     }
     const uint8_t *start = rest->data;
     const int tag = start[0] < 0x80 ? start[0] : (start[0] & 0x7F) | start[1] << 7;
-    *taken = (field){.number = tag >> 3, .type = (tn_wire_type)(tag & 7)};
+    *taken = (field){.number = tag >> 3, .type = (tn_wire_type)(tag & 7), .payload = {start, 0}};
     const bool whole = tn_take_field_if(rest, taken->number, &taken->payload);
     taken->whole = (tn_bytes){start, (size_t)(rest->data - start)};
     return whole;
@@ -88,7 +88,8 @@ static size_t change_bytes(uint8_t *data, size_t size) {
     if (size == 0 || size % 4 != 0 || below(4) == 0) {
         return LLVMFuzzerMutate(data, size, size + SLACK / 4);
     }
-    memcpy(data + below(size / width) * width, width == 8 || below(3) == 0 ? (const void *)&integer : &real, width);
+    memcpy(data + below(size / width) * width,
+           width == 8 || below(3) == 0 ? (const void *)&integer : &real, width);
     return size;
 }
 
