@@ -25,24 +25,27 @@ static bool usable(const tn_call *call) {
 /* Gives each position of an axis the same room in a table on the GPU. */
 static tn_status upload_taps(const tn_call *call, const tn_resize_axis *axis, int64_t stride,
                              tn_tensor **table, int *most) {
-    tn_resize_taps taps;
-    TN_TRY(tn_resize_taps_make(call, axis, stride, &taps));
-    if (taps.most > INT32_MAX) {
+    int64_t room = tn_resize_most_taps(call->params, axis);
+    if (room > INT32_MAX) {
         return TN_FAIL(TN_LIMIT_EXCEEDED, "one result would blend too many elements");
     }
-    tn_cuda_tap *rows = tn_allocate_zeroed((size_t)axis->output, (size_t)taps.most * sizeof *rows);
+    tn_term *terms = tn_region_allocate(call->region, (size_t)room, sizeof *terms);
+    tn_cuda_tap *rows =
+        terms ? tn_allocate_zeroed((size_t)axis->output, (size_t)room * sizeof *rows) : NULL;
     if (!rows) {
         return TN_OUT_OF_MEMORY;
     }
     int64_t count = 0;
     for (int64_t position = 0; position < axis->output; position++) {
-        for (int64_t i = taps.starts[position]; i < taps.starts[position] + taps.most; i++) {
-            rows[count++] = i < taps.starts[position + 1]
-                                ? (tn_cuda_tap){taps.terms[i].offset, (float)taps.terms[i].weight}
-                                : (tn_cuda_tap){-1, 0};
+        int64_t starts[2];
+        tn_resize_find_taps(call->params, axis, position, 1, stride,
+                            (tn_resize_taps){terms, starts});
+        for (int64_t i = 0; i < room; i++) {
+            rows[count++] = i < starts[1] ? (tn_cuda_tap){terms[i].offset, (float)terms[i].weight}
+                                          : (tn_cuda_tap){-1, 0};
         }
     }
-    *most = (int)taps.most;
+    *most = (int)room;
     tn_tensor_desc bytes = tn_desc_of_bytes(TN_HOST, rows, (size_t)count * sizeof *rows);
     tn_status status = tn_upload(&bytes, call->outputs[0].device, table);
     tn_free(rows);
