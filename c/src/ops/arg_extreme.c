@@ -68,10 +68,30 @@ static uint64_t merit(const tn_block *block, int64_t i, tn_dtype wide, bool smal
     return smallest && !(wide == TN_F64 && order == UINT64_MAX) ? ~order : order;
 }
 
+/* For a row of i64. Flipping all bits reverses their order. */
+static int64_t locate_integer(const int64_t *x, int64_t length, const tn_arg_params *params) {
+    int64_t flip = params->smallest ? -1 : 0;
+    int64_t best = x[0] ^ flip;
+    int64_t position = 0;
+    bool last = params->select_last_index;
+#pragma GCC unroll 4
+    for (int64_t i = 1; i < length; i++) {
+        int64_t next = x[i] ^ flip;
+        if (__builtin_expect(next >= best, 0) && (next > best || last)) {
+            best = next;
+            position = i;
+        }
+    }
+    return position;
+}
+
 static int64_t locate_wide(const tn_call *call, int64_t offset, tn_line_block line) {
     const tn_arg_params *params = call->params;
     const tn_tensor_desc *x = &call->inputs[0];
     tn_dtype wide = tn_wide_type(x->dtype);
+    if (x->dtype == TN_I64 && line.stride == 1) {
+        return locate_integer((const int64_t *)x->data + offset, line.length, params);
+    }
     uint64_t best = 0;
     int64_t position = 0;
     for (int64_t done = 0; done < line.length; done += TN_BLOCK) {

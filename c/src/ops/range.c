@@ -64,6 +64,7 @@ static tn_status infer_shapes(tn_call *call) {
 }
 
 static void count_up(uint64_t *y, uint64_t value, uint64_t step, int64_t count) {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++, value += step) {
         y[i] = value;
     }

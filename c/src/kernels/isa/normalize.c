@@ -71,39 +71,65 @@ static void softmax_row(bool logarithm, float *y, const float *x, int64_t count)
     }
 }
 
-/* The same down columns. y may be null. */
-TN_ALWAYS_INLINE tn_vf exponentiate_columns(float *y, const float *x, int64_t columns,
-                                            int64_t length, int64_t stride, tn_vf peak) {
-    tn_vf sum = tn_vf_zero();
-    tn_vf excess = tn_vf_zero(); /* what rounding has added to the sum */
-    for (int64_t i = 0; i < length * stride; i += stride) {
-        tn_vf e = tn_vf_exp_nonpositive(tn_vf_sub(tn_vf_load_partial(x + i, columns), peak));
-        if (y) {
-            tn_vf_store_partial(y + i, e, columns);
-        }
-        tn_vf term = tn_vf_sub(e, excess);
-        tn_vf next = tn_vf_add(sum, term);
-        excess = tn_vf_sub(tn_vf_sub(next, sum), term);
-        sum = next;
+/* Neighbouring columns are walked together, a row at a time, so that reads run along memory. */
+enum {
+    MOST_COLUMNS = 256
+};
+
+typedef struct column_sums {
+    float peaks[MOST_COLUMNS];
+    float sums[MOST_COLUMNS]; /* of exp(x - peak) */
+} column_sums;
+
+/* Stores those terms too, unless y is null. */
+static void exponentiate_columns(float *y, const float *x, tn_line_block lines,
+                                 column_sums *found) {
+    float excess[MOST_COLUMNS]; /* what rounding has added to each sum */
+    tn_select_reduce_kernels()->fold(TN_FOLD_MAX, found->peaks, x, lines);
+    for (int64_t j = 0; j < lines.count; j += TN_LANES) {
+        tn_vf_store(found->peaks + j,
+                    tn_vf_load_partial(found->peaks + j, tn_min(TN_LANES, lines.count - j)));
+        tn_vf_store(found->sums + j, tn_vf_zero());
+        tn_vf_store(excess + j, tn_vf_zero());
     }
-    return sum;
+    for (int64_t i = 0; i < lines.length * lines.stride; i += lines.stride) {
+        for (int64_t j = 0; j < lines.count; j += TN_LANES) {
+            int64_t lanes = tn_min(TN_LANES, lines.count - j);
+            tn_vf v =
+                lanes == TN_LANES ? tn_vf_load(x + i + j) : tn_vf_load_partial(x + i + j, lanes);
+            tn_vf e = tn_vf_exp_nonpositive(tn_vf_sub(v, tn_vf_load(found->peaks + j)));
+            if (y) {
+                tn_vf_store_partial(y + i + j, e, lanes);
+            }
+            tn_vf sum = tn_vf_load(found->sums + j);
+            tn_vf term = tn_vf_sub(e, tn_vf_load(excess + j));
+            tn_vf next = tn_vf_add(sum, term);
+            tn_vf_store(excess + j, tn_vf_sub(tn_vf_sub(next, sum), term));
+            tn_vf_store(found->sums + j, next);
+        }
+    }
 }
 
-TN_ALWAYS_INLINE void softmax_columns(bool logarithm, float *y, const float *x, int64_t columns,
-                                      int64_t length, int64_t stride) {
-    tn_vf peak = tn_fold_columns(TN_FOLD_MAX, x, columns, length, stride);
-    tn_vf sum = exponentiate_columns(logarithm ? NULL : y, x, columns, length, stride, peak);
-    float lanes[TN_LANES];
-    tn_vf_store(lanes, sum);
-    for (int64_t i = 0; logarithm && i < columns; i++) {
-        lanes[i] = logf(lanes[i]);
+static void softmax_columns(bool logarithm, float *y, const float *x, tn_line_block lines) {
+    column_sums found;
+    exponentiate_columns(logarithm ? NULL : y, x, lines, &found);
+    for (int64_t j = 0; j < lines.count; j++) {
+        found.sums[j] = logarithm ? logf(found.sums[j]) : 1.0F / found.sums[j];
     }
-    tn_vf last = logarithm ? tn_vf_load(lanes) : tn_vf_div(tn_vf_splat(1.0F), sum);
-    for (int64_t i = 0; i < length * stride; i += stride) {
-        tn_vf v = tn_vf_load_partial(logarithm ? x + i : y + i, columns);
-        tn_vf_store_partial(
-            y + i, logarithm ? tn_vf_sub(tn_vf_sub(v, peak), last) : tn_vf_mul(v, last), columns);
+    for (int64_t i = 0; i < lines.length * lines.stride; i += lines.stride) {
+        for (int64_t j = 0; j < lines.count; j += TN_LANES) {
+            int64_t lanes = tn_min(TN_LANES, lines.count - j);
+            tn_vf v = tn_vf_load_partial((logarithm ? x : y) + i + j, lanes);
+            tn_vf last = tn_vf_load(found.sums + j);
+            v = logarithm ? tn_vf_sub(tn_vf_sub(v, tn_vf_load(found.peaks + j)), last)
+                          : tn_vf_mul(v, last);
+            tn_vf_store_partial(y + i + j, v, lanes);
+        }
     }
+}
+
+static tn_line_block columns_from(tn_line_block lines, int64_t first) {
+    return (tn_line_block){tn_min(MOST_COLUMNS, lines.count - first), lines.length, lines.stride};
 }
 
 static void softmax(bool logarithm, float *y, const float *x, tn_line_block lines) {
@@ -113,9 +139,8 @@ static void softmax(bool logarithm, float *y, const float *x, tn_line_block line
         }
         return;
     }
-    for (int64_t i = 0; i < lines.count; i += TN_LANES) {
-        softmax_columns(logarithm, y + i, x + i, tn_min(TN_LANES, lines.count - i), lines.length,
-                        lines.stride);
+    for (int64_t i = 0; i < lines.count; i += MOST_COLUMNS) {
+        softmax_columns(logarithm, y + i, x + i, columns_from(lines, i));
     }
 }
 
@@ -136,16 +161,12 @@ static void log_sum_exp(float *y, const float *x, tn_line_block lines) {
         }
         y[i] = add_logarithm(peak, sum);
     }
-    for (int64_t i = 0; lines.stride != 1 && i < lines.count; i += TN_LANES) {
-        int64_t columns = tn_min(TN_LANES, lines.count - i);
-        float peaks[TN_LANES];
-        float sums[TN_LANES];
-        tn_vf peak = tn_fold_columns(TN_FOLD_MAX, x + i, columns, lines.length, lines.stride);
-        tn_vf_store(peaks, peak);
-        tn_vf_store(sums,
-                    exponentiate_columns(NULL, x + i, columns, lines.length, lines.stride, peak));
-        for (int64_t j = 0; j < columns; j++) {
-            y[i + j] = add_logarithm(peaks[j], sums[j]);
+    for (int64_t i = 0; lines.stride != 1 && i < lines.count; i += MOST_COLUMNS) {
+        column_sums found;
+        tn_line_block some = columns_from(lines, i);
+        exponentiate_columns(NULL, x + i, some, &found);
+        for (int64_t j = 0; j < some.count; j++) {
+            y[i + j] = add_logarithm(found.peaks[j], found.sums[j]);
         }
     }
 }
