@@ -5,6 +5,8 @@
 #include "passes/match.h"
 
 #define MAX_LENGTH 256
+/* In all splits and concatenations, each tensor of which may take a node. */
+#define MAX_TENSORS 32768
 
 typedef struct known_sequence {
     tn_value **tensors; /* null if it is not known */
@@ -15,11 +17,18 @@ typedef struct unroller {
     tn_optimizer *optimizer;
     known_sequence *known; /* by value id, for the values that the pass found */
     size_t value_count;
+    int64_t tensors_left;
     tn_expansion e;
 } unroller;
 
 static known_sequence known_of(const unroller *u, const tn_value *value) {
     return value && value->id < u->value_count ? u->known[value->id] : (known_sequence){0};
+}
+
+static bool reserve(unroller *u, int64_t length) {
+    bool fits = length >= 1 && length <= tn_min(MAX_LENGTH, u->tensors_left);
+    u->tensors_left -= fits ? length : 0;
+    return fits;
 }
 
 /* Notes that the node's output has `length` tensors, and gives their places, or null. */
@@ -71,7 +80,7 @@ static void unroll_split(unroller *u) {
     tn_attribute axis = tn_int_attribute("axis", tn_node_int(node, "axis", 0));
     int64_t count = 0;
     tn_value *inputs[] = {node->inputs[0], split_lengths(u, axis.value.i, &count)};
-    if (!inputs[1] || count < 1 || count > MAX_LENGTH) {
+    if (!inputs[1] || !reserve(u, count)) {
         return;
     }
     tn_node *split = tn_emit_node(&u->e, TN_LAST_OPSET,
@@ -162,7 +171,7 @@ static tn_value *visit(unroller *u, const tn_node *node) {
         return input.tensors[index];
     } else if (tn_node_is(node, "SequenceLength")) {
         return tn_emit_scalar(&u->e, TN_I64, (double)input.length);
-    } else if (tn_node_is(node, "ConcatFromSequence") && input.length > 0) {
+    } else if (tn_node_is(node, "ConcatFromSequence") && reserve(u, input.length)) {
         return concatenate(u, input);
     }
     return NULL;
@@ -170,7 +179,8 @@ static tn_value *visit(unroller *u, const tn_node *node) {
 
 tn_status tn_unroll_sequences(tn_optimizer *optimizer) {
     tn_graph *graph = optimizer->graph;
-    unroller u = {.optimizer = optimizer, .value_count = graph->value_count};
+    unroller u = {
+        .optimizer = optimizer, .value_count = graph->value_count, .tensors_left = MAX_TENSORS};
     u.known = tn_region_allocate(&optimizer->scratch, u.value_count, sizeof *u.known);
     if (!u.known) {
         return TN_OUT_OF_MEMORY;
