@@ -23,7 +23,10 @@ def one_node(
     domain: str = "",
     **attributes: object,
 ) -> tuple[bytes, dict[str, Array]]:
-    """A model and its feed. None omits an input, and no size of an input is declared."""
+    """A model and its feed. None omits an input, and no size of an input is declared.
+
+    An attribute that has the name of an argument here takes a trailing underscore.
+    """
     names = ["" if array is None else f"x{index}" for index, array in enumerate(inputs)]
     feed = {name: array for name, array in zip(names, inputs, strict=True) if array is not None}
     weights = [numpy_helper.from_array(feed.pop(names[i]), names[i]) for i in constants if names[i]]
@@ -33,6 +36,7 @@ def one_node(
         )
         for name, array in feed.items()
     ]
+    attributes = {name.removesuffix("_"): value for name, value in attributes.items()}
     node = helper.make_node(op_type, names, outputs, None, None, domain, None, **attributes)
     results = [helper.make_empty_tensor_value_info(name) for name in outputs if name]
     graph = helper.make_graph([node], op_type, declared, results, weights)

@@ -83,7 +83,7 @@ def registered_operators() -> set[str]:
     return {
         name if domain == "ai.onnx" else f"{domain}.{name}"
         for domain, table in re.findall(r"^## `(.+)`\n([^#]*)", page, re.MULTILINE)
-        for name in re.findall(r"^\| (\w+) \| \d", table, re.MULTILINE)
+        for name in re.findall(r"^\| (\w+) \|.* (?:yes|no|free|expanded) \|$", table, re.MULTILINE)
         if domain != "tenon"
     }
 

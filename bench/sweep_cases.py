@@ -12,6 +12,7 @@ from numpy import float16, float32, int8, int32, int64, uint8
 from measure import EXACT_TOLERANCE
 from single_node import Array, floats, one_node
 
+Options = dict[str, Any]
 Problem = tuple[bytes, dict[str, Array]]
 
 
@@ -54,10 +55,10 @@ def below(limit: int, *shape: int, dtype: type = int64) -> Array:
     return np.random.default_rng(shape).integers(limit, size=shape).astype(dtype)
 
 
-MICROSOFT: dict[str, Any] = {"domain": "com.microsoft", "opset": 21}
-RANDOM: dict[str, Any] = {"tolerance": None, "opset": 21}
+MICROSOFT: Options = {"domain": "com.microsoft", "opset": 21}
+RANDOM: Options = {"tolerance": None, "opset": 21}
 # The runtimes round 8-bit and 16-bit results at different steps.
-COARSE: dict[str, Any] = {"tolerance": 1e-2}
+COARSE: Options = {"tolerance": 1e-2}
 
 OF_ANY_REAL = """Abs Asinh Atan Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish
     Identity IsInf IsNaN LeakyRelu Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh
@@ -201,7 +202,8 @@ def generators(n: int) -> Iterator[Case]:
 def images(n: int) -> Iterator[Case]:
     side = n // 8
     x, photo, vector = floats(1, 64, side, side), floats(1, 3, n // 2, n // 2), floats(64)
-    pool, padded = {"kernel_shape": [2, 2], "strides": [2, 2]}, {"pads": [1] * 4}
+    pool: Options = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    padded: Options = {"pads": [1] * 4}
     for name in ("MaxPool", "AveragePool", "LpPool"):
         yield case(name, x, **pool)
         yield case(name, x, kernel_shape=[3, 3], **padded, note="3 x 3")
@@ -319,6 +321,41 @@ def quantized(n: int) -> Iterator[Case]:
     yield case("GatherBlockQuantized", *inputs, constants=[0, 2], block_size=32, **MICROSOFT)
 
 
+def quantized_layers(n: int) -> Iterator[Case]:
+    x, image = below(256, n, n, dtype=uint8), below(256, 1, 64, n // 8, n // 8, dtype=uint8)
+    scale, zero = np.array(0.05, float32), np.array(128, uint8)
+    unit, options = (scale, zero), {**MICROSOFT, **COARSE}
+    fractions = np.array(1 / 256, float32), np.array(0, uint8)
+    for name in ("QLinearAdd", "QLinearMul"):
+        yield case(
+            name, x, *unit, x, *unit, scale * 4, zero, constants=[1, 2, 4, 5, 6, 7], **options
+        )
+    yield case("QLinearLeakyRelu", x, *unit, *unit, **options)
+    yield case("QLinearSigmoid", x, *unit, *fractions, **options)
+    yield case("QLinearSoftmax", x.reshape(-1, 32), *unit, *fractions, opset_=13, **options)
+    yield case("QLinearReduceMean", x, *unit, *unit, axes=[1], keepdims=1, **options)
+    yield case("QLinearGlobalAveragePool", image, *unit, *unit, **options)
+    yield case(
+        "QLinearAveragePool", image, *unit, *unit, kernel_shape=[2, 2], strides=[2, 2], **options
+    )
+    inputs: tuple[Any, ...] = *unit, x, *unit, x, scale / 2, zero
+    yield case("QLinearConcat", *inputs, axis=1, constants=[0, 1, 3, 4, 6, 7], **options)
+    inputs = x > 99, x, *unit, x, scale / 2, zero, *unit
+    yield case("QLinearWhere", *inputs, constants=[2, 3, 5, 6, 7, 8], **options)
+    width, signed_zero = n // 4, np.array(0, int8)
+    tokens, vector = x[None, :width, :width].copy(), floats(3 * width)
+    w = below(64, width, 3 * width, dtype=int8) - 32
+    inputs = tokens, w, vector, scale, scale / n, None, zero, signed_zero
+    yield case("QAttention", *inputs, num_heads=4, **options)
+    ids, table, row = below(width, 1, width, dtype=int32), tokens[0], tokens[0, 0]
+    inputs = ids, None, table, table, None, row, row, None, scale, scale, None, scale, scale
+    inputs += zero, zero, None, zero, zero
+    yield case("QEmbedLayerNormalization", *inputs, outputs="ym", **options)
+    w, units = below(64, 1, width, 4 * width, dtype=int8) - 32, [reals(0.1 / n), signed_zero[None]]
+    inputs = floats(n // 16, 1, width), w, w, *[None] * 5, *units, *units
+    yield case("DynamicQuantizeLSTM", *inputs, hidden_size=width, **options)
+
+
 SPLIT = "s = SplitToSequence(x)"
 JOIN = "y = ConcatFromSequence<axis = 0>(t)"
 NEGATE = "g () => (float[] r) { r = Neg(x) }"
@@ -359,6 +396,7 @@ FAMILIES: Sequence[Callable[[int], Iterator[Case]]] = [
     products,
     transformers,
     quantized,
+    quantized_layers,
     containers,
 ]
 

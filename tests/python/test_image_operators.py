@@ -116,6 +116,16 @@ def test_resize_crops(mode, roi):
     resize(IMAGE, sizes=ints(6, 9), roi=reals(*roi), axes=[2, 3], expected=standard, **options)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_resize_of_random_shapes(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.permutation([rng.integers(300, 900), *rng.integers(1, 7, rng.integers(4))])
+    sizes = np.where(rng.random(len(shape)) < 0.3, shape, shape * rng.uniform(0.3, 2) + 2)
+    options = {"mode": rng.choice(["linear", "cubic"]), "antialias": seed % 2}
+    options |= coordinates(rng.choice([*COORDINATES, "align_corners"]))
+    resize(floats(*shape), sizes=sizes.astype(np.int64), expected=standard, **options)
+
+
 @pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])
 def test_resize_keeps_the_aspect_ratio(policy):
     options = {"mode": "linear", "keep_aspect_ratio_policy": policy}

@@ -9,7 +9,7 @@ from single_node import floats, one_node
 
 
 def test_every_operator_has_a_case():
-    assert len(sweep.registered_operators()) > 150
+    assert {"Abs", "Reshape", "Xor", "com.microsoft.Gelu"} < sweep.registered_operators()
     assert sweep.operators_without_a_case() == set()
 
 

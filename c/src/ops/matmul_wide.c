@@ -32,9 +32,10 @@ tn_status tn_wide_product_prepare(tn_call *call) {
         return TN_OUT_OF_MEMORY;
     }
     const tn_tensor_desc *y = &call->outputs[0];
-    tn_dtype dtype = y->dtype == TN_F64 ? TN_F64 : tn_dtype_size(y->dtype) == 8 ? TN_U64 : TN_U32;
-    /* The signed type of the same width has the same bits, and needs no copy. */
-    dtype = tn_dtype_size(dtype) == tn_dtype_size(y->dtype) ? y->dtype : dtype;
+    tn_dtype dtype = y->dtype;
+    if (tn_dtype_size(dtype) < sizeof(uint32_t)) {
+        dtype = TN_U32;
+    }
     for (size_t i = 0; i < INPUTS; i++) {
         if (tn_call_has_input(call, i)) {
             state->inputs[i] = tn_stage(call, &call->inputs[i], dtype);

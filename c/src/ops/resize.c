@@ -161,7 +161,7 @@ static tn_status apply_sizes(const tn_call *call, const listed_axes *listed) {
             axis->unstretched = (double)axis->input;
         }
     }
-    return policy == TN_STRETCH || listed->count == 0 ? TN_OK : keep_aspect_ratio(policy, listed);
+    return policy == TN_STRETCH || listed->count < 1 ? TN_OK : keep_aspect_ratio(policy, listed);
 }
 
 static tn_status apply_roi(const tn_call *call, const listed_axes *listed) {

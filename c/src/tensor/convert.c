@@ -335,6 +335,10 @@ static void convert_run(void *argument, char *const *data, const int64_t *steps,
         return;
     }
     tn_scalar buffers[2][BLOCK];
+    if (scatter) {
+        /* Static analysis cannot tell that a conversion fills it. */
+        memset(buffers[DESTINATION], 0, (size_t)tn_min(BLOCK, length) * to_size);
+    }
     for (int64_t done = 0; done < length; done += BLOCK) {
         int64_t count = tn_min(BLOCK, length - done);
         char *destination = data[DESTINATION] + done * steps[DESTINATION];
