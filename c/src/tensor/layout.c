@@ -18,7 +18,7 @@ tn_status tn_desc_check_shape(const tn_tensor_desc *desc) {
     int64_t bytes = (int64_t)tn_dtype_size(desc->dtype);
     if (tn_dtype_is_nibble(desc->dtype)) {
         return TN_FAIL(TN_UNSUPPORTED,
-                       "%s is supported only for the initializers that quantized operators read",
+                       "%s is supported only for the initializers of GatherBlockQuantized",
                        tn_dtype_name(desc->dtype));
     }
     if (bytes == 0) {

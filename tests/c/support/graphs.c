@@ -19,7 +19,7 @@ tn_attribute floats_attribute(const char *name, const float *floats, size_t coun
 tn_graph *new_graph(int opset) {
     tn_graph_options options = {
         .size = sizeof(options),
-        .opsets = ITEMS(const tn_opset, {"", opset}, {"tenon", 1}),
+        .opsets = ITEMS(const tn_opset, {"", opset}, {"tenon", 1}, {"com.microsoft", 1}),
     };
     tn_graph *graph = NULL;
     CHECK_OK(tn_graph_create(&options, &graph));

@@ -60,7 +60,7 @@ typedef struct test_node {
 #define ATTRIBUTES(...) .attributes = ITEMS(const tn_attribute, __VA_ARGS__)
 #define VALUES(...) ITEMS(tn_value *const, __VA_ARGS__)
 
-/* It also has version 1 of the domain "tenon". */
+/* It also has version 1 of the domains "tenon" and "com.microsoft". */
 tn_graph *new_graph(int opset);
 
 /* The rank and any size may be TN_UNKNOWN. */
