@@ -32,6 +32,11 @@ static double gelu_tanh(double x) {
     return x == -INFINITY ? 0 : x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
 }
 
+/* musl's gives a number for some negative arguments. */
+static double real_acosh(double x) {
+    return x < 1 ? NAN : acosh(x);
+}
+
 static double softplus(double x) {
     return x > 100 ? x : log1p(exp(x));
 }
@@ -77,7 +82,7 @@ static const claim claims[] = {
     {"sinh", {.function = TN_FUNCTION_SINH}, sinh, FLT_MIN, 1e-6},
     {"cosh", {.function = TN_FUNCTION_COSH}, cosh, FLT_MIN, 1e-6},
     {"asinh", {.function = TN_FUNCTION_ASINH}, asinh, FLT_MIN, 1e-6},
-    {"acosh", {.function = TN_FUNCTION_ACOSH}, acosh, FLT_MIN, 1e-6},
+    {"acosh", {.function = TN_FUNCTION_ACOSH}, real_acosh, FLT_MIN, 1e-6},
     {"atanh", {.function = TN_FUNCTION_ATANH}, atanh, FLT_MIN, 1e-6},
     {"floor", {.function = TN_FUNCTION_FLOOR}, floor, 0, 0},
     {"ceil", {.function = TN_FUNCTION_CEIL}, ceil, 0, 0},

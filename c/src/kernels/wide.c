@@ -128,7 +128,8 @@ static void apply_to_doubles(const tn_formula *formula, double *y, const double 
     case TN_FUNCTION_ASINH:
         MAP(asinh(a[i]));
     case TN_FUNCTION_ACOSH:
-        MAP(acosh(a[i]));
+        /* musl gives a number for some negative arguments. */
+        MAP(a[i] < 1 ? NAN : acosh(a[i]));
     case TN_FUNCTION_ATANH:
         MAP(atanh(a[i]));
     case TN_FUNCTION_FLOOR:
