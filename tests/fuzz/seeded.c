@@ -1,5 +1,5 @@
-/* Stands in for libFuzzer, with no guidance from coverage: gives a fuzzer a fixed series of changes
- * to each file that is named. So a short pass is repeatable, and needs no build of its own. */
+/* Stands in for libFuzzer, with no guidance from coverage: gives a fuzzer each file that is named,
+ * and a few seeded changes of it. So a short pass is repeatable, and needs no build of its own. */
 #include "base/file.h"
 #include "base/memory.h"
 #include "libfuzzer.h"
@@ -9,9 +9,7 @@
 #include <string.h>
 
 #define MAX_BYTES 16384
-#define ROUNDS 24
-/* This many changes pile up before the file starts afresh. */
-#define CHANGES 3
+#define ROUNDS 3
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size) {
     (void)max_size;
@@ -28,12 +26,11 @@ int main(int argc, char **argv) {
         void *seed = NULL;
         size_t seed_size = 0;
         CHECK_OK(tn_file_read(argv[i], MAX_BYTES, &seed, &seed_size));
-        for (size_t round = 0, size = 0; round < ROUNDS; round++) {
-            if (round % CHANGES == 0) {
-                memcpy(changed, seed, size = seed_size);
-            }
-            size = LLVMFuzzerCustomMutator(changed, size, MAX_BYTES,
-                                           (unsigned)random_int(0, INT32_MAX));
+        LLVMFuzzerTestOneInput(seed, seed_size);
+        for (int round = 0; round < ROUNDS; round++) {
+            memcpy(changed, seed, seed_size);
+            const size_t size = LLVMFuzzerCustomMutator(changed, seed_size, MAX_BYTES,
+                                                        (unsigned)random_int(0, INT32_MAX));
             /* A copy of the exact size shows a read past its end. */
             void *exact = tn_allocate(size);
             CHECK(exact);

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 
 import engines
 import tenon
 
 MAX_BYTES = 8192
 PER_KIND = 3
+# ONNX's own tests are no seeds, and the others here need the real Model class.
+LEFT_OUT = {"onnx_nodes", "ray", "pickling", "exchange", "model", "state", "overrides", "limits"}
 
 kinds = Counter()
 
@@ -44,7 +47,10 @@ def save(source, feed):
             Path(os.environ["TENON_SEED_FOLDER"], name).write_bytes(seed)
 
 
-def pytest_configure():
+@pytest.fixture(autouse=True)
+def saving(request, monkeypatch):
+    if request.path.stem.removeprefix("test_") in LEFT_OUT:
+        return
     load, run = tenon.Model, engines.Engine.run
 
     class SavingModel:
@@ -62,4 +68,5 @@ def pytest_configure():
         save(source, feeds[0])
         return run(self, source, feeds, **options)
 
-    tenon.Model, engines.Engine.run = SavingModel, saving_run
+    monkeypatch.setattr(tenon, "Model", SavingModel)
+    monkeypatch.setattr(engines.Engine, "run", saving_run)
