@@ -180,7 +180,8 @@ static void to_float(tn_dtype from, void *restrict destination, const void *rest
     case TN_U64:
         MAP(uint64_t, float, x);
     default:
-        MAP(int64_t, float, x);
+        /* This loop is scalar, and so short that its branch would set the pace. */
+        _Pragma("GCC unroll 4") MAP(int64_t, float, x);
     }
 }
 
