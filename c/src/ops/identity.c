@@ -100,6 +100,7 @@ const tn_op tn_identity_ops[] = {
      .flags = TN_OP_INTERNAL | TN_OP_CONTROL,
      .min_inputs = 1,
      .max_inputs = 1,
+     .infer_types = infer_identity_types,
      .infer_shapes = tn_infer_same_shape,
      .view = tn_view_same},
     /* A Dropout whose training_mode only a run can tell. */

@@ -68,7 +68,7 @@ tn_status tn_sequence_begin(tn_sequence_store *store, int64_t source, int64_t le
         tn_free(list);
         return TN_OUT_OF_MEMORY;
     }
-    for (int64_t i = 0; i < length; i++) {
+    for (int64_t i = 0; old && i < length; i++) {
         TN_TRY(tn_sequence_append(store, *handle, old->tensors[i]));
     }
     return TN_OK;
