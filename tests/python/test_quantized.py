@@ -116,6 +116,15 @@ def test_matmul_integer_broadcasts_as_numpy_does(a, b, a_zero, b_zero):
             np.testing.assert_array_equal(result, expected, strict=True)
 
 
+@BYTE_TYPES
+def test_results_beyond_int32_saturate(dtype):
+    a = [np.uint8([[255] * 4]), scales(1e4), np.array(0, np.uint8)]
+    b = [np.tile(np.int8([127, -127]), (4, 20)), scales(1e4), np.array(0, np.int8)]
+    expected = np.tile(dtype([np.iinfo(dtype).max, np.iinfo(dtype).min]), (1, 20))
+    for (result,) in results(*one_node("QLinearMatMul", [*a, *b, *operand(dtype)[1:]])):
+        np.testing.assert_array_equal(result, expected, strict=True)
+
+
 def test_scales_for_each_row():
     a = [integers(np.uint8, 6, 9), scales(0.02, 6, 1), integers(np.uint8, 6, 1)]
     inputs = [*a, *operand(np.int8, 9, 4), scales(0.1), np.array(5, np.int8)]

@@ -42,7 +42,7 @@ tn_status tn_quantized_depthwise_prepare(tn_call *call) {
     if (!state) {
         return TN_OUT_OF_MEMORY;
     }
-    tn_channel_tables_prepare(call, &state->tables);
+    TN_TRY(tn_channel_tables_prepare(call, &state->tables));
     tn_conv_require_layouts(call);
     tn_desc_set_channels_last(&call->inputs[TN_QUANTIZED_X]);
     tn_byte_depthwise *job = &state->job;
@@ -79,7 +79,8 @@ static tn_patch patch_at(const depthwise_state *state, int64_t index) {
     const int64_t last_start = job->channels - TN_BYTE_DEPTHWISE_CHANNELS;
     const int64_t end = patch.first_channel + TN_PATCH_CHANNELS;
     patch.first_channel = tn_min(patch.first_channel, last_start);
-    patch.channels = (end >= job->channels ? job->channels : tn_min(end, last_start)) - patch.first_channel;
+    patch.channels =
+        (end >= job->channels ? job->channels : tn_min(end, last_start)) - patch.first_channel;
     return patch;
 }
 
@@ -96,14 +97,15 @@ static void run_patches(void *argument, int64_t begin, int64_t end, size_t threa
         /* The rows of a patch that spans the image follow each other in y. */
         const int64_t together = state->across == 1 ? patch.rows : 1;
         for (int64_t row = 0; row < patch.rows; row += together) {
-            const int64_t pixel = (patch.image * output[1] + patch.top + row) * output[2] + patch.left;
-            const tn_finish_block block = {
-                (const int32_t *)scratch + row * patch.pixels * TN_PATCH_CHANNELS,
-                TN_PATCH_CHANNELS,
-                together * patch.pixels,
-                patch.channels,
-                patch.first_channel,
-                pixel * state->job.channels + patch.first_channel};
+            const int64_t pixel =
+                (patch.image * output[1] + patch.top + row) * output[2] + patch.left;
+            const tn_finish_block block = {(const int32_t *)scratch +
+                                               row * patch.pixels * TN_PATCH_CHANNELS,
+                                           TN_PATCH_CHANNELS,
+                                           together * patch.pixels,
+                                           patch.channels,
+                                           patch.first_channel,
+                                           pixel * state->job.channels + patch.first_channel};
             tn_select_quantize_kernels()->finish(&state->tables.finish, &block);
         }
     }
@@ -121,7 +123,7 @@ tn_status tn_quantized_depthwise_run(const tn_call *call) {
     const tn_tensor_desc *y = &call->outputs[0];
     const int64_t patches = y->shape[0] * state->down * state->across * state->deep;
     tn_parallel_ranges(call->threads, patches,
-                       tn_ceil_div(GRAIN, tn_ceil_div(tn_desc_count(y), patches)),
-                       run_patches, (void *)call);
+                       tn_ceil_div(GRAIN, tn_ceil_div(tn_desc_count(y), patches)), run_patches,
+                       (void *)call);
     return TN_OK;
 }

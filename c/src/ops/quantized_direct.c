@@ -27,7 +27,7 @@ tn_status tn_quantized_product_prepare(tn_call *call) {
     if (!state) {
         return TN_OUT_OF_MEMORY;
     }
-    tn_channel_tables_prepare(call, &state->tables);
+    TN_TRY(tn_channel_tables_prepare(call, &state->tables));
     if (!tn_quantized_params_of(call)->is_conv) {
         return tn_byte_matmul_prepare(call, &state->plan);
     }

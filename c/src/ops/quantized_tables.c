@@ -21,16 +21,26 @@ static int64_t table_size(const tn_call *call) {
 }
 
 static void *table_of(const tn_call *call, const tn_channel_tables *tables, int64_t which) {
-    return tn_workspace_floats(call, tables->workspace_offset) + which * table_size(call);
+    float *first =
+        tables->kept ? tables->kept : tn_workspace_floats(call, tables->workspace_offset);
+    return first + which * table_size(call);
 }
 
-void tn_channel_tables_prepare(tn_call *call, tn_channel_tables *tables) {
+tn_status tn_channel_tables_prepare(tn_call *call, tn_channel_tables *tables) {
+    const int64_t floats = TABLE_COUNT * table_size(call);
+    bool constant = true;
     for (size_t i = TN_QUANTIZED_BIAS; i < TN_QUANTIZED_INPUTS; i++) {
         if (tn_call_has_input(call, i)) {
             tn_desc_set_contiguous(&call->inputs[i]);
+            constant = constant && (call->constants[i] || i == TN_QUANTIZED_RESIDUAL);
         }
     }
-    tables->workspace_offset = tn_reserve_floats(call, TABLE_COUNT * table_size(call));
+    if (!constant) {
+        tables->workspace_offset = tn_reserve_floats(call, floats);
+        return TN_OK;
+    }
+    tables->kept = tn_region_allocate(call->region, (size_t)floats, sizeof(float));
+    return tables->kept ? TN_OK : TN_OUT_OF_MEMORY;
 }
 
 /* Gives each channel an input's element, in a 32-bit type. An omitted input leaves the zeros. */
@@ -74,7 +84,7 @@ static void quantize_finish(const tn_quantized_params *params, tn_finish *finish
     finish->addend.scale /= step;
 }
 
-void tn_channel_tables_fill(const tn_call *call, tn_channel_tables *tables) {
+static void fill(const tn_call *call, tn_channel_tables *tables) {
     const tn_quantized_params *params = call->params;
     const tn_tensor_desc *y = &call->outputs[0];
     const int64_t channels = tn_quantized_channels(call);
@@ -94,8 +104,6 @@ void tn_channel_tables_fill(const tn_call *call, tn_channel_tables *tables) {
     tn_finish *finish = &tables->finish;
     *finish = (tn_finish){
         .dtype = y->dtype,
-        .y = y->data,
-        .residual = tn_call_input_data(call, TN_QUANTIZED_RESIDUAL),
         .row_stride = channels,
         .scales = scales,
         .biases = biases,
@@ -106,9 +114,23 @@ void tn_channel_tables_fill(const tn_call *call, tn_channel_tables *tables) {
         quantize_finish(params, finish);
     }
     const float x_scale = tables->x.scale;
-    const float step = quantizes && finish->residual ? params->inner.scale : finish->result.scale;
+    const float step = quantizes && tn_call_has_input(call, TN_QUANTIZED_RESIDUAL)
+                           ? params->inner.scale
+                           : finish->result.scale;
     for (int64_t i = 0; i < channels; i++) {
         scales[i] = x_scale * scales[i] / step;
         biases[i] /= step;
     }
+    finish->is_plain = y->dtype == TN_U8 && finish->lowest == 0 && finish->highest == (float)(UINT8_MAX - finish->result.zero);
+    for (int64_t i = 0; finish->is_plain && i < channels; i++) {
+        finish->is_plain = fabsf(scales[i]) * 0x1p31F + fabsf(biases[i]) < 0x1p30F;
+    }
+}
+
+void tn_channel_tables_fill(const tn_call *call, tn_channel_tables *tables) {
+    if (!tables->kept || !tables->finish.scales) {
+        fill(call, tables);
+    }
+    tables->finish.y = call->outputs[0].data;
+    tables->finish.residual = tn_call_input_data(call, TN_QUANTIZED_RESIDUAL);
 }

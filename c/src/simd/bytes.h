@@ -6,14 +6,20 @@
  *   splat_quad(p)          the four bytes at p, in every lane
  *   low_nibbles(v), high_nibbles(v)
  *                          of each byte, as a byte from 0 to 15
- *   add_int32, sub_int32, mul_int32, xor
- *   dot_bytes(u, s, sum)   adds to each int32 the dot product of four unsigned and four signed
- * bytes dot_small_bytes(u, s, sum) the same, and faster with AVX2, if each pair of products sums to
- * an int16 dot_begin(), dot_more(u, s, chain), dot_end(chain, sum) the same for several steps, and
- * faster still. Over all the steps, the products of each pair of neighbours must sum to an int16:
- * eight steps of nibbles times any bytes do widen_bytes(p)         TN_LANES unsigned bytes, as
- * int32 to_int32(v)            rounds floats in range to the nearest, and ties to even narrow(a, b,
- * c, d)     the int32 of four vectors in order, saturated to unsigned bytes
+ *   add_int32, sub_int32, xor
+ *   max_bytes(a, b)        of unsigned bytes
+ *   dot_bytes(u, s, sum)   adds to each int32 the products of four unsigned and four signed bytes
+ *   dot_small_bytes(u, s, sum)
+ *                          the same, faster with AVX2, if each pair of products sums to an int16
+ *   dot_begin(), dot_more(u, s, chain), dot_end(chain, sum)
+ *                          the same for several steps, and faster still. Over all the steps, the
+ *                          products of each pair of neighbours must sum to an int16: eight steps
+ *                          of nibbles times any bytes do
+ *   widen_bytes(p)         TN_LANES unsigned bytes, as int32
+ *   pair_bytes(p, q)       TN_LANES unsigned bytes from each, as the halves of pairs of int16
+ *   round_to_bytes(a, b, c, d, zero)
+ *                          floats up to 2^30 in order, rounded half to even, plus a number from 0
+ *                          to 255, and saturated to unsigned bytes. NaN gives 0
  *
  * With AVX-512 the dot products need VNNI; see TN_DECLARE_VNNI_KERNELS. */
 #ifndef TN_SIMD_BYTES_H
@@ -55,10 +61,6 @@ static inline tn_vf tn_vf_sub_int32(tn_vf a, tn_vf b) {
     return (tn_vf)((tn_vwords)a - (tn_vwords)b);
 }
 
-static inline tn_vf tn_vf_mul_int32(tn_vf a, tn_vf b) {
-    return (tn_vf)((tn_vwords)a * (tn_vwords)b);
-}
-
 static inline tn_vf tn_vf_xor(tn_vf a, tn_vf b) {
     return (tn_vf)((tn_vwords)a ^ (tn_vwords)b);
 }
@@ -73,10 +75,6 @@ static inline tn_vf tn_vf_dot_bytes(tn_vf u, tn_vf s, tn_vf sum) {
 
 static inline tn_vf tn_vf_widen_bytes(const void *source) {
     return (tn_vf)_mm512_cvtepu8_epi32(_mm_loadu_si128(source));
-}
-
-static inline tn_vf tn_vf_to_int32(tn_vf v) {
-    return (tn_vf)_mm512_cvtps_epi32(v);
 }
 
 static inline tn_vf tn_vf_max_bytes(tn_vf a, tn_vf b) {
@@ -133,10 +131,6 @@ static inline tn_vf tn_vf_widen_bytes(const void *source) {
     return (tn_vf)_mm256_cvtepu8_epi32(_mm_loadu_si64(source));
 }
 
-static inline tn_vf tn_vf_to_int32(tn_vf v) {
-    return (tn_vf)_mm256_cvtps_epi32(v);
-}
-
 static inline tn_vf tn_vf_pair_bytes(const void *first, const void *second) {
     __m256i both = _mm256_blend_epi32(_mm256_broadcastq_epi64(_mm_loadu_si64(first)),
                                       _mm256_broadcastq_epi64(_mm_loadu_si64(second)), 0xCC);
@@ -189,10 +183,6 @@ static inline tn_vf tn_vf_widen_bytes(const void *source) {
     return (tn_vf)(tn_vwords){bytes[0], bytes[1], bytes[2], bytes[3]};
 }
 
-static inline tn_vf tn_vf_to_int32(tn_vf v) {
-    return (tn_vf) __builtin_convertvector(tn_vf_round(v), tn_vi);
-}
-
 static inline tn_vf tn_vf_max_bytes(tn_vf a, tn_vf b) {
     typedef uint8_t bytes __attribute__((vector_size(16)));
     const bytes first = (bytes)((bytes)a > (bytes)b);
@@ -206,7 +196,8 @@ static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int
     uint8_t bytes[4 * TN_LANES];
     for (int64_t i = 0; i < 4; i++) {
         const tn_vf v = tn_vf_select(tn_vf_less(low, vectors[i]), vectors[i], low);
-        tn_vf_store_bytes(values + i * TN_LANES, tn_vf_to_int32(v));
+        tn_vf_store_bytes(values + i * TN_LANES,
+                          (tn_vf) __builtin_convertvector(tn_vf_round(v), tn_vi));
     }
     for (int i = 0; i < 4 * TN_LANES; i++) {
         bytes[i] = (uint8_t)(values[i] + zero < UINT8_MAX ? values[i] + zero : UINT8_MAX);

@@ -121,14 +121,15 @@ TN_ALWAYS_INLINE strip strip_at(const source *in, int64_t left) {
     return columns;
 }
 
-/* With a stride of 2 the fourth column has no weight, so it is not read. */
+/* The pairs keep their zero point. With a stride of 2 the fourth column has no weight, so it is not read. */
 TN_ALWAYS_INLINE void next_row(const source *in, strip *columns, int stride, tn_vf pairs[2]) {
     if ((uint64_t)columns->y++ >= (uint64_t)in->height) {
-        pairs[0] = pairs[1] = tn_vf_zero();
+        pairs[0] = pairs[1] = (tn_vf)in->how.zeros;
         return;
     }
-    pairs[0] = load_pair(columns->at[0], columns->at[1], in->how);
-    pairs[1] = load_pair(columns->at[2], columns->at[stride == 1 ? 3 : 2], in->how);
+    const centring how = {.flips = in->how.flips};
+    pairs[0] = load_pair(columns->at[0], columns->at[1], how);
+    pairs[1] = load_pair(columns->at[2], columns->at[stride == 1 ? 3 : 2], how);
 #pragma GCC unroll 4
     for (int i = 0; i < 4; i++) {
         columns->at[i] =
@@ -148,6 +149,8 @@ TN_ALWAYS_INLINE tn_vf dot_window(const tn_vf *weights, const tn_vf under[6], tn
  * pixels, of which the second has the weights one place further on. */
 TN_ALWAYS_INLINE void slide(source in, const tn_patch *patch, int stride, const filter *wide,
                             int32_t *sums) {
+    const tn_vf zeros = (tn_vf)in.how.zeros;
+    const tn_vf start = tn_vf_sub_int32(wide->bias, dot_window(wide->pairs, (tn_vf[]){zeros, zeros, zeros, zeros, zeros, zeros}, tn_vf_zero()));
     tn_vf shifted[6];
     for (int i = 0; stride == 1 && i < 6; i += 2) {
         const tn_vwords first = (tn_vwords)wide->pairs[i];
@@ -170,9 +173,9 @@ TN_ALWAYS_INLINE void slide(source in, const tn_patch *patch, int stride, const 
             }
             next_row(&in, &columns, stride, under + 4);
             if (stride == 1) {
-                tn_vf_store_bytes(result + second, dot_window(shifted, under, wide->bias));
+                tn_vf_store_bytes(result + second, dot_window(shifted, under, start));
             }
-            tn_vf_store_bytes(result, dot_window(wide->pairs, under, wide->bias));
+            tn_vf_store_bytes(result, dot_window(wide->pairs, under, start));
 #pragma GCC unroll 4
             for (int i = 0; i < 6 - 2 * stride; i++) {
                 under[i] = under[i + 2 * stride];

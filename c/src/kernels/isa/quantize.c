@@ -93,9 +93,16 @@ static void widen_range(float range[2], const float *x, int64_t count) {
     }
 }
 
-/* Finishes `count` columns of each row, up to a group. `bytes` and `adds` are constants. */
+/* The work of a finish, as constants. */
+typedef struct stages {
+    bool bytes;
+    bool adds;
+    bool plain;
+} stages;
+
+/* Finishes `count` columns of each row, up to a group. */
 TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, int64_t column,
-                                     int64_t count, bool bytes, bool adds) {
+                                     int64_t count, stages has) {
     const float *scales = f->scales + block.first_channel + column;
     const float *biases = f->biases + block.first_channel + column;
     const float addend_offset = (float)-f->addend.zero * f->addend.scale;
@@ -112,7 +119,7 @@ TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, 
             }
             tn_vf v = tn_vf_fma(tn_vf_from_int32(tn_vf_load_bytes(sums + at)),
                                 tn_vf_load(scales + at), tn_vf_load(biases + at));
-            if (adds && bytes) {
+            if (has.adds && has.bytes) {
                 v = tn_vf_round(
                     tn_vf_clamp(v, (float)-f->inner.zero, (float)(UINT8_MAX - f->inner.zero)));
                 tn_vf addend = load_unsigned((const uint8_t *)f->residual + offset + at, lanes,
@@ -120,47 +127,50 @@ TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, 
                 addend =
                     tn_vf_fma(addend, tn_vf_splat(f->addend.scale), tn_vf_splat(addend_offset));
                 v = tn_vf_fma(v, tn_vf_splat(f->inner.scale), addend);
-            } else if (adds) {
+            } else if (has.adds) {
                 v = tn_vf_add(v, tn_vf_load_lanes((const float *)f->residual + offset + at, lanes));
             }
-            if (bytes) {
+            if (has.bytes) {
                 values[i] = v;
             } else {
                 tn_vf_store_partial((float *)f->y + offset + at, v, lanes);
             }
         }
-        if (bytes) {
+        if (has.plain) {
+            const tn_vf bytes =
+                tn_vf_round_to_bytes(values[0], values[1], values[2], values[3], f->result.zero);
+            memcpy((uint8_t *)f->y + offset, &bytes, (size_t)count);
+        } else if (has.bytes) {
             store_group((uint8_t *)f->y + offset, values, count, f->result, f->lowest, f->highest);
         }
     }
 }
 
-TN_ALWAYS_INLINE void finish_as(const tn_finish *given, tn_finish_block block, bool bytes,
-                                bool adds) {
+TN_ALWAYS_INLINE void finish_as(const tn_finish *given, tn_finish_block block, stages has) {
     /* A copy, which no store to y can change. */
     const tn_finish f = *given;
     int64_t column = 0;
     for (; column + GROUP <= block.columns; column += GROUP) {
-        finish_columns(&f, block, column, GROUP, bytes, adds);
+        finish_columns(&f, block, column, GROUP, has);
     }
     if (column + GROUP / 2 <= block.columns) {
-        finish_columns(&f, block, column, GROUP / 2, bytes, adds);
+        finish_columns(&f, block, column, GROUP / 2, has);
         column += GROUP / 2;
     }
     if (column + TN_LANES <= block.columns) {
-        finish_columns(&f, block, column, TN_LANES, bytes, adds);
+        finish_columns(&f, block, column, TN_LANES, has);
         column += TN_LANES;
     }
     if (column < block.columns) {
-        finish_columns(&f, block, column, (block.columns - column) & (TN_LANES - 1), bytes, adds);
+        finish_columns(&f, block, column, (block.columns - column) & (TN_LANES - 1), has);
     }
 }
 
 static void finish_floats(const tn_finish *f, const tn_finish_block *block) {
     if (f->residual) {
-        finish_as(f, *block, false, true);
+        finish_as(f, *block, (stages){.adds = true});
     } else {
-        finish_as(f, *block, false, false);
+        finish_as(f, *block, (stages){0});
     }
     if (f->activation.kind != TN_ACTIVATION_IDENTITY) {
         float *y = (float *)f->y + block->offset;
@@ -177,9 +187,11 @@ static void finish(const tn_finish *f, const tn_finish_block *block) {
     } else if (f->dtype == TN_F32) {
         finish_floats(f, block);
     } else if (f->residual) {
-        finish_as(f, *block, true, true);
+        finish_as(f, *block, (stages){.bytes = true, .adds = true});
+    } else if (f->is_plain) {
+        finish_as(f, *block, (stages){.bytes = true, .plain = true});
     } else {
-        finish_as(f, *block, true, false);
+        finish_as(f, *block, (stages){.bytes = true});
     }
 }
 
