@@ -94,7 +94,7 @@ static void test_edges_of_the_limits(void) {
             for (int64_t k = 0; k < 64; k++) {
                 set_element(a, k, fmin(255, edge + 1));
                 set_element(a, 64 + k, edge);
-                set_element(a, 5 * 64 + k, edge - (double)random_int(0, 1));
+                set_element(a, k + INT64_C(5) * 64, edge - (double)random_int(0, 1));
             }
             check_matmul(a, uniform_tensor(TN_I8, SHAPE(64, 9), weights[i], weights[i] + 0.5),
                          TENSOR(TN_U8, SCALAR, 0), TENSOR(TN_I8, SCALAR, 0));
@@ -106,7 +106,7 @@ static void test_edges_of_the_limits(void) {
 static void test_misleading_sample(void) {
     tn_tensor *a = uniform_tensor(TN_U8, SHAPE(11, 70), 255, 256);
     for (int64_t k = 0; k < 70; k++) {
-        set_element(a, 5 * 70 + k, 1);
+        set_element(a, k + INT64_C(5) * 70, 1);
     }
     check_matmul(a, any_bytes(TN_I8, SHAPE(70, 20)), TENSOR(TN_U8, SCALAR, 0),
                  TENSOR(TN_I8, SCALAR, 0));
@@ -237,6 +237,9 @@ int main(void) {
     test_conv((convolution){16, 1, 1, 3, 2, 1, 1, 19, 35}, 1);
     test_conv((convolution){16, 1, 1, 3, 1, 1, 4, 1, 2}, 2);
     test_conv((convolution){17, 1, 1, 3, 2, 1, 4, 2, 1}, 2);
+    test_conv((convolution){2, 0, 3, 3, 1, 1, 1, 2, 2}, 1);
+    test_conv((convolution){1, 2, 3, 1, 1, 1, 1, 0, 2}, 1);
+    test_conv((convolution){16, 1, 1, 1, 1, 1, 1, 2, 0}, 1);
     test_refusals();
     return 0;
 }

@@ -85,8 +85,10 @@ static tn_status expand(tn_graph *graph, const tn_node *node, tn_value **outputs
         inputs[form_of(node)->roles[i]] = node->inputs[i];
     }
     if (form_of(node)->quantizes_x) {
-        const tn_node_info info = {
-            .op_type = "DynamicQuantizeLinear", .inputs = inputs, .input_count = 1, .output_count = 3};
+        const tn_node_info info = {.op_type = "DynamicQuantizeLinear",
+                                   .inputs = inputs,
+                                   .input_count = 1,
+                                   .output_count = 3};
         const tn_node *quantized = tn_emit_node(&e, TN_LAST_OPSET, info);
         TN_TRY(e.status);
         inputs[X] = quantized->outputs[0];
@@ -94,8 +96,8 @@ static tn_status expand(tn_graph *graph, const tn_node *node, tn_value **outputs
         inputs[X_ZERO] = quantized->outputs[2];
     }
     const float alpha = tn_node_float(node, "alpha", 1);
-    if (alpha != 1) {
-        tn_value *scale = inputs[X_SCALE];
+    tn_value *scale = inputs[X_SCALE];
+    if (scale && alpha != 1) {
         inputs[X_SCALE] = TN_EMIT(&e, "Mul", scale, tn_emit_scalar(&e, scale->desc.dtype, alpha));
         TN_TRY(e.status);
     }
@@ -127,7 +129,8 @@ const tn_op tn_integer_products_ops[] = {
     {PRODUCT("QLinearMatMul", 8, 8, LINEAR_ROLES), .first_opset = 10},
     {PRODUCT("QLinearConv", 8, 9, LINEAR_ROLES, .bias_types = TN_TYPE(TN_I32), .is_conv = true),
      .first_opset = 10, .attributes = conv_attributes},
-    {PRODUCT("QGemm", 6, 9, .roles = {X, X_SCALE, X_ZERO, W, W_SCALE, W_ZERO, BIAS, Y_SCALE, Y_ZERO},
+    {PRODUCT("QGemm", 6, 9,
+             .roles = {X, X_SCALE, X_ZERO, W, W_SCALE, W_ZERO, BIAS, Y_SCALE, Y_ZERO},
              .bias_types = TN_TYPE(TN_I32), .is_gemm = true),
      .domain = "com.microsoft", .attributes = gemm_attributes},
     {PRODUCT("MatMulIntegerToFloat", 4, 7, .roles = {X, W, X_SCALE, W_SCALE, X_ZERO, W_ZERO, BIAS},

@@ -51,7 +51,7 @@ static tn_status check_zero_type(const tn_call *call, tn_dtype stored) {
     if (tn_call_has_input(call, TN_QUANTIZE_ZERO) &&
         call->inputs[TN_QUANTIZE_ZERO].dtype != stored) {
         return TN_FAIL(TN_TYPE_MISMATCH, "the zero point is %s; expected the integers' type, %s",
-                       tn_dtypes[call->inputs[TN_QUANTIZE_ZERO].dtype].name, tn_dtypes[stored].name);
+                       tn_dtype_name(call->inputs[TN_QUANTIZE_ZERO].dtype), tn_dtype_name(stored));
     }
     return TN_OK;
 }
@@ -102,10 +102,9 @@ static tn_status check_scale(const tn_call *call) {
     expected.dtype = scale->dtype;
     expected.shape[axis] = size == TN_UNKNOWN ? size : tn_ceil_div(size, params->block_size);
     if (tn_shapes_differ(scale, &expected)) {
-        return TN_FAIL(TN_SHAPE_MISMATCH,
-                       "the scale is %s; expected %s, for blocks of %" PRId64 " on axis %d",
-                       tn_desc_format(scale).text, tn_desc_format(&expected).text,
-                       params->block_size, axis);
+        return TN_FAIL(
+            TN_SHAPE_MISMATCH, "the scale is %s; expected %s, for blocks of %" PRId64 " on axis %d",
+            tn_desc_format(scale).text, tn_desc_format(&expected).text, params->block_size, axis);
     }
     return TN_OK;
 }
@@ -114,7 +113,8 @@ static tn_status infer_shapes(tn_call *call) {
     const tn_tensor_desc *scale = &call->inputs[TN_QUANTIZE_SCALE];
     const tn_tensor_desc *zero = &call->inputs[TN_QUANTIZE_ZERO];
     TN_TRY(check_scale(call));
-    if (tn_call_has_input(call, TN_QUANTIZE_ZERO) && !(may_be_single(scale) && may_be_single(zero))) {
+    if (tn_call_has_input(call, TN_QUANTIZE_ZERO) &&
+        !(may_be_single(scale) && may_be_single(zero))) {
         TN_TRY(tn_require_shape("the zero point, which goes with the scale,", zero, scale));
     }
     return tn_infer_same_shape(call);
@@ -162,7 +162,8 @@ tn_status tn_quantize_convert(const tn_call *call, tn_quantization how) {
 
 static tn_status vector_run(const tn_call *call) {
     const tn_dtype stored = (quantizes(call->node) ? call->outputs : call->inputs)->dtype;
-    return tn_quantize_convert(call, tn_read_quantization(call, stored, TN_QUANTIZE_SCALE, TN_QUANTIZE_ZERO));
+    return tn_quantize_convert(
+        call, tn_read_quantization(call, stored, TN_QUANTIZE_SCALE, TN_QUANTIZE_ZERO));
 }
 
 /* The workspace has the scales and then the zero points, as f64. */
@@ -262,7 +263,10 @@ static const tn_algorithm algorithms[] = {
      .usable = vector_usable,
      .prepare = tn_quantize_keep_order,
      .run = vector_run},
-    {.name = "general", .flags = TN_ALGORITHM_NAIVE, .prepare = general_prepare, .run = general_run},
+    {.name = "general",
+     .flags = TN_ALGORITHM_NAIVE,
+     .prepare = general_prepare,
+     .run = general_run},
     {0},
 };
 

@@ -48,8 +48,8 @@ static uint32_t term(const tn_call *call, const numbers *given, int64_t x_offset
 
 static uint32_t matmul_sum(const tn_call *call, const tn_tensor_desc *y, const numbers *given,
                            int64_t index) {
-    const int row_axis = y->rank - 2;
-    const int column_axis = y->rank - 1;
+    const int row_axis = y->rank > 2 ? y->rank - 2 : 0;
+    const int column_axis = row_axis + 1;
     tn_tensor_desc x = tn_product_operand(call, TN_QUANTIZED_X);
     tn_tensor_desc w = tn_product_operand(call, TN_QUANTIZED_W);
     x = tn_product_broadcast(&x, y);

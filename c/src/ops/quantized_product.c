@@ -19,7 +19,7 @@ static tn_status check_type(const tn_call *call, size_t input, unsigned types,
                             const char *expected) {
     if (tn_call_has_input(call, input) && !tn_type_is_among(call->inputs[input].dtype, types)) {
         return TN_FAIL(TN_TYPE_MISMATCH, "%s is %s; expected %s", names[input],
-                       tn_dtypes[call->inputs[input].dtype].name, expected);
+                       tn_dtype_name(call->inputs[input].dtype), expected);
     }
     return TN_OK;
 }
@@ -28,7 +28,7 @@ static tn_status check_operand_types(const tn_call *call, size_t operand, size_t
     const tn_dtype dtype = call->inputs[operand].dtype;
     TN_TRY(check_type(call, operand, TN_BYTE_TYPES, "i8 or u8"));
     TN_TRY(check_type(call, scale, TN_FLOAT_TYPES, "a float"));
-    return check_type(call, scale + 1, TN_TYPE(dtype), tn_dtypes[dtype].name);
+    return check_type(call, scale + 1, TN_TYPE(dtype), tn_dtype_name(dtype));
 }
 
 tn_status tn_quantized_infer_types(tn_call *call) {

@@ -15,7 +15,9 @@ enum {
     SEGMENTS,
     GAMMA,
     BETA,
-    MASK,
+    MASK
+};
+enum {
     EMBED_WEIGHTS = MASK - WORDS,
     EMBED_SCALES = MASK + 1,
     EMBED_INPUTS = EMBED_SCALES + 2 * EMBED_WEIGHTS
@@ -24,7 +26,7 @@ enum {
 /* After LSTM's inputs come the scale and the zero point of W, and those of R. */
 enum {
     LSTM_W = 1,
-    LSTM_R,
+    LSTM_R = 2,
     LSTM_SCALES = 8,
     LSTM_INPUTS = LSTM_SCALES + 4
 };

@@ -19,7 +19,7 @@ static tn_status rewrite(tn_optimizer *optimizer, const tn_node *node) {
     const tn_value *x = tn_optional_input(node, 0);
     const tn_node *dequantize = x ? x->producer : NULL;
     tn_quantization how;
-    if (!tn_match_conversion(dequantize, "DequantizeLinear", &how)) {
+    if (!dequantize || !tn_match_conversion(dequantize, "DequantizeLinear", &how)) {
         return TN_OK;
     }
     tn_value *integers = dequantize->inputs[0];

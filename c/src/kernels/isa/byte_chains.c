@@ -57,10 +57,10 @@ static void find_largest(__m256i columns, uint16_t largest[2]) {
 /* No byte of a is negative, so a sum is at most the largest byte times the sum of the positive
  * weights and, by the Cauchy-Schwarz inequality, at most the product of the two norms. */
 static void set_limits(tn_byte_limits *limits, const measures *largest, int level) {
-    const int length = 1 << level;
-    for (int first = 0; first < UNIT_QUADS; first += length) {
-        uint16_t sums[2];
-        uint16_t squares[2];
+    const int64_t length = 1 << level;
+    for (int64_t first = 0; first < UNIT_QUADS; first += length) {
+        uint16_t sums[2] = {0};
+        uint16_t squares[2] = {0};
         find_largest(largest->sums[(UNIT_QUADS + first) >> level], sums);
         find_largest(largest->squares[(UNIT_QUADS + first) >> level], squares);
         for (int half = 0; half < 2; half++) {

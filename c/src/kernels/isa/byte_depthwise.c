@@ -22,13 +22,13 @@ TN_ALWAYS_INLINE tn_vf load_pair(const uint8_t *first, const uint8_t *second, ce
 
 /* One vector of channels of the input under a patch. */
 typedef struct source {
+    centring how;
     const uint8_t *image;
     int64_t height;
     int64_t width;
     int64_t channels;
     int64_t top;
     int64_t left;
-    centring how;
     const uint8_t *padding; /* a vector of zero points */
 } source;
 
@@ -121,7 +121,8 @@ TN_ALWAYS_INLINE strip strip_at(const source *in, int64_t left) {
     return columns;
 }
 
-/* The pairs keep their zero point. With a stride of 2 the fourth column has no weight, so it is not read. */
+/* The pairs keep their zero point. With a stride of 2 the fourth column has no weight, so it is not
+ * read. */
 TN_ALWAYS_INLINE void next_row(const source *in, strip *columns, int stride, tn_vf pairs[2]) {
     if ((uint64_t)columns->y++ >= (uint64_t)in->height) {
         pairs[0] = pairs[1] = (tn_vf)in->how.zeros;
@@ -150,7 +151,9 @@ TN_ALWAYS_INLINE tn_vf dot_window(const tn_vf *weights, const tn_vf under[6], tn
 TN_ALWAYS_INLINE void slide(source in, const tn_patch *patch, int stride, const filter *wide,
                             int32_t *sums) {
     const tn_vf zeros = (tn_vf)in.how.zeros;
-    const tn_vf start = tn_vf_sub_int32(wide->bias, dot_window(wide->pairs, (tn_vf[]){zeros, zeros, zeros, zeros, zeros, zeros}, tn_vf_zero()));
+    const tn_vf start = tn_vf_sub_int32(
+        wide->bias,
+        dot_window(wide->pairs, (tn_vf[]){zeros, zeros, zeros, zeros, zeros, zeros}, tn_vf_zero()));
     tn_vf shifted[6];
     for (int i = 0; stride == 1 && i < 6; i += 2) {
         const tn_vwords first = (tn_vwords)wide->pairs[i];
