@@ -6,12 +6,12 @@
  *   splat_quad(p)          the four bytes at p, in every lane
  *   low_nibbles(v), high_nibbles(v)
  *                          of each byte, as a byte from 0 to 15
- *   add_int32, sub_int32, xor
+ *   sub_int32, xor
  *   max_bytes(a, b)        of unsigned bytes
  *   dot_bytes(u, s, sum)   adds to each int32 the products of four unsigned and four signed bytes
  *   dot_small_bytes(u, s, sum)
  *                          the same, faster with AVX2, if each pair of products sums to an int16
- *   dot_begin(), dot_more(u, s, chain), dot_end(chain, sum)
+ *   dot_begin(), dot_more(u, s, chain), dot_total(chain)
  *                          the same for several steps, and faster still. Over all the steps, the
  *                          products of each pair of neighbours must sum to an int16: eight steps
  *                          of nibbles times any bytes do
@@ -51,10 +51,6 @@ static inline tn_vf tn_vf_low_nibbles(tn_vf v) {
 
 static inline tn_vf tn_vf_high_nibbles(tn_vf v) {
     return tn_vf_low_nibbles((tn_vf)((tn_vwords)v >> 4));
-}
-
-static inline tn_vf tn_vf_add_int32(tn_vf a, tn_vf b) {
-    return (tn_vf)((tn_vwords)a + (tn_vwords)b);
 }
 
 static inline tn_vf tn_vf_sub_int32(tn_vf a, tn_vf b) {
@@ -114,17 +110,13 @@ static inline tn_vf tn_vf_dot_more(tn_vf u, tn_vf s, tn_vf chain) {
     return chain;
 }
 
-static inline tn_vf tn_vf_dot_end(tn_vf chain, tn_vf sum) {
-    return tn_vf_dot(chain, (tn_vf)_mm256_set1_epi16(1), sum);
-}
-
-/* dot_end with a sum of zero. */
 static inline tn_vf tn_vf_dot_total(tn_vf chain) {
     return (tn_vf)_mm256_madd_epi16((__m256i)chain, _mm256_set1_epi16(1));
 }
 
 static inline tn_vf tn_vf_dot_small_bytes(tn_vf u, tn_vf s, tn_vf sum) {
-    return tn_vf_dot_end((tn_vf)_mm256_maddubs_epi16((__m256i)u, (__m256i)s), sum);
+    return tn_vf_dot((tn_vf)_mm256_maddubs_epi16((__m256i)u, (__m256i)s),
+                     (tn_vf)_mm256_set1_epi16(1), sum);
 }
 
 static inline tn_vf tn_vf_widen_bytes(const void *source) {
@@ -156,10 +148,6 @@ static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int
 
 static inline tn_vf tn_vf_dot_more(tn_vf u, tn_vf s, tn_vf chain) {
     return tn_vf_dot_bytes(u, s, chain);
-}
-
-static inline tn_vf tn_vf_dot_end(tn_vf chain, tn_vf sum) {
-    return tn_vf_add_int32(chain, sum);
 }
 
 static inline tn_vf tn_vf_dot_total(tn_vf chain) {
