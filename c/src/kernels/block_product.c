@@ -11,6 +11,7 @@ enum {
     STAGED_BLOCK_WORDS = 24576,
     FLOAT_BLOCK_WORDS = 131072,
     MIN_BLOCK_TILES = 16,
+    STREAMED_WORDS = 262144,
     SHARED_ELEMENTS = 16384
 };
 
@@ -53,6 +54,13 @@ static block_blocking cut(const tn_threads *threads, const tn_block_product *job
     }
     tn_blocking_cut(&b.plan, threads, pass_rows,
                     tn_max(MIN_BLOCK_TILES, block_rows / TN_TILE_ROWS));
+    if (p->rows <= b.plan.tile_rows && b.plan.tasks > 1) {
+        /* Each task starts its runs through memory cold, so a thread gets few. */
+        int64_t each =
+            tn_ceil_div(p->columns * format->panel_rows, (int64_t)threads->count * STREAMED_WORDS);
+        b.plan.tasks = b.plan.column_blocks = tn_min(b.plan.panels, each * (int64_t)threads->count);
+        b.plan.row_blocks = 1;
+    }
     return b;
 }
 
