@@ -94,7 +94,15 @@ static int64_t dequantize_run(const tn_call *call, const tn_tensor_desc *data, i
     float scale = 0;
     float values[RUN_ELEMENTS];
     tn_convert(TN_F32, &scale, scales->dtype, tn_desc_element(scales, block), 1);
-    for (int64_t i = 0; i < count; i++) {
+    /* Whole bytes of two elements go through a loop that compilers vectorize. */
+    const int64_t pairs = bits == 4 && first % 2 == 0 ? count / 2 : 0;
+    const uint8_t *bytes = (const uint8_t *)data->data + first * bits / 8;
+    const int sign = data->dtype == TN_I4 ? 8 : 0;
+    for (int64_t i = 0; i < pairs; i++) {
+        values[2 * i] = (float)(((bytes[i] & 15) ^ sign) - sign - zero) * scale;
+        values[2 * i + 1] = (float)(((bytes[i] >> 4) ^ sign) - sign - zero) * scale;
+    }
+    for (int64_t i = 2 * pairs; i < count; i++) {
         values[i] = (float)(read_element(data, bits, first + i) - zero) * scale;
     }
     tn_convert(scales->dtype, destination, TN_F32, values, count);
