@@ -69,6 +69,15 @@ static bool gemm_usable(const tn_call *call) {
            bias_is_row(call) && tn_cuda_gemm_usable(call, column_count(call));
 }
 
+/* From this many multiplications on, the library is faster on sm_90, unless it needs
+ * a second kernel for the activation or has to do without tensor cores. */
+static bool gemm_preferred(const tn_call *call) {
+    bool is_f32 = call->inputs[0].dtype == TN_F32;
+    double work = (double)tn_desc_count(&call->inputs[0]) * (double)column_count(call);
+    return work < (is_f32 ? 5e9 : 2e9) || (is_f32 && call->precision == TN_PRECISION_EXACT) ||
+           ((const tn_product_params *)call->params)->activation.kind != TN_ACTIVATION_IDENTITY;
+}
+
 /* The rows are laid out as the pixels of a convolution, which gives them three strides. */
 static tn_status prepare_gemm(tn_call *call) {
     tn_cuda_gemm_arguments *arguments = &((tn_cuda_gemm *)call->state)->arguments;
@@ -232,6 +241,7 @@ const tn_algorithm tn_cuda_product_algorithms[] = {
      .flags = TN_ALGORITHM_STRIDED,
      .state_size = sizeof(tn_cuda_gemm),
      .usable = gemm_usable,
+     .preferred = gemm_preferred,
      .prepare = prepare_gemm,
      .run = tn_cuda_gemm_run},
     {.name = "cuBLASLt",
