@@ -62,7 +62,6 @@ def peers(module: torch.nn.Module, inputs: list[torch.Tensor]) -> dict[str, Call
     """PyTorch's ways to run a module, each named by its kind and then by its layout."""
 
     def finished(function: Callable[..., object], given: list[torch.Tensor]) -> Callable[[], None]:
-        @torch.inference_mode()
         def call() -> None:
             function(*given)
             torch.cuda.synchronize()
@@ -75,13 +74,13 @@ def peers(module: torch.nn.Module, inputs: list[torch.Tensor]) -> dict[str, Call
     if sum(isinstance(layer, torch.nn.Conv2d) for layer in module.modules()) > 1:
         last = torch.channels_last
         forms["channels-last"] = (
-            copy.deepcopy(module).to(memory_format=last),  # type: ignore[call-overload]
+            copy.deepcopy(module).to(memory_format=last),
             [image.contiguous(memory_format=last) for image in inputs],
         )
     calls: dict[str, Callable[[], object]] = {}
     for layout, (form, given) in forms.items():
         options = {"triton.cudagraphs": True, "layout_optimization": layout == "channels-last"}
-        calls[f"eager {layout}"] = finished(form, given)
+        calls[f"eager {layout}"] = finished(torch.inference_mode()(form.forward), given)
         calls[f"compiled {layout}"] = finished(torch.compile(form, options={**options}), given)
     return calls
 

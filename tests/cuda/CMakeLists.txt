@@ -21,6 +21,10 @@ add_executable(list_operators tools/list_operators.c)
 target_link_libraries(list_operators PRIVATE test_support)
 
 add_custom_target(cuda_tests DEPENDS list_operators)
+
+# Their kernels use nothing of a newer GPU, so the oldest is enough to compile them for.
+set(plain_suites sampling)
+
 file(GLOB suites CONFIGURE_DEPENDS *.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suites})
 foreach(suite IN LISTS suites)
@@ -36,6 +40,8 @@ foreach(suite IN LISTS suites)
       set(targets gpu)
     elseif(case MATCHES "^simulated_")
       set(targets 90)
+    elseif(name IN_LIST plain_suites)
+      set(targets gpu 80)
     endif()
     foreach(target IN LISTS targets)
       set(test cuda.${name}.${case}.${target})

@@ -118,9 +118,13 @@ static void test_real_reduce_integers_and_columns(void) {
 static void test_arg_extreme(void) {
     tn_tensor *odd = TENSOR(TN_F32, SHAPE(3, 4), 1, NAN, NAN, 0, -0.0, 0, -0.0, 0, -INFINITY,
                             INFINITY, -INFINITY, INFINITY);
-    CHECK_GPU_NODE(NODE("ArgMax", ATTRIBUTES(INT("axis", -1))), TENSORS(odd), .tolerance = 0);
     CHECK_GPU_NODE(NODE("ArgMin", ATTRIBUTES(INT("axis", 1), INT("select_last_index", 1))),
                    TENSORS(odd), .tolerance = 0);
+}
+
+static void test_real_arg_extreme_variants(void) {
+    CHECK_GPU_NODE(NODE("ArgMax"), TENSORS(TENSOR(TN_F32, SHAPE(4), 1, NAN, INFINITY, NAN)),
+                   .tolerance = 0);
     CHECK_GPU_NODE(NODE("ArgMax", ATTRIBUTES(INT("axis", 1), INT("keepdims", 0))),
                    TENSORS(random_tensor(SHAPE(2, 51865))), .tolerance = 0);
     CHECK_GPU_NODE(NODE("ArgMin", ATTRIBUTES(INT("axis", 1))),
@@ -128,14 +132,15 @@ static void test_arg_extreme(void) {
 }
 
 static void test_cumsum(void) {
-    tn_tensor *integers = uniform_tensor(TN_I64, SHAPE(3, 1001, 6), -9, 9);
-    tn_tensor *floats = random_tensor(SHAPE(5, 1001));
-    for (int i = 0; i < 2; i++) {
-        test_node node =
-            NODE("CumSum", ATTRIBUTES(INT("exclusive", i), INT("reverse", i)), .constants = 2);
-        CHECK_GPU_NODE(node, TENSORS(integers, TENSOR(TN_I64, SCALAR, 1)), .tolerance = 0);
-        CHECK_GPU_NODE(node, TENSORS(floats, TENSOR(TN_I32, SCALAR, -1)), .tolerance = 1e-7);
+    test_node node =
+        NODE("CumSum", ATTRIBUTES(INT("exclusive", 1), INT("reverse", 1)), .constants = 2);
+    tn_tensor *x = uniform_tensor(TN_I64, SHAPE(3, 1001, 6), -9, 9);
+    for (int axis = 0; axis < 3; axis++) {
+        CHECK_GPU_NODE(node, TENSORS(x, TENSOR(TN_I64, SCALAR, axis)), .tolerance = 0);
     }
+    CHECK_GPU_NODE(NODE("CumSum", .constants = 2),
+                   TENSORS(random_tensor(SHAPE(5, 1001)), TENSOR(TN_I32, SCALAR, -1)),
+                   .tolerance = 1e-7);
 }
 
 static void test_pool(void) {
@@ -164,6 +169,6 @@ int main(int argc, char **argv) {
     return run_cases(argc, argv,
                      ITEMS(test_case, CASE(softmax), CASE(layer_norm), CASE(batch_norm),
                            CASE(group_norm), CASE(real_instance_norm), CASE(reduce),
-                           CASE(real_reduce_integers_and_columns), CASE(arg_extreme), CASE(cumsum),
-                           CASE(pool)));
+                           CASE(real_reduce_integers_and_columns), CASE(arg_extreme),
+                           CASE(real_arg_extreme_variants), CASE(cumsum), CASE(pool)));
 }

@@ -39,7 +39,8 @@ def detr():
 
 def whisper():
     model = hf.WhisperForConditionalGeneration(hf.WhisperConfig(d_model=WIDTH, **HALVES))
-    return model, {"input_features": torch.randn(2, 80, 3000), "decoder_input_ids": ids(40)}
+    text = {"decoder_input_ids": ids(40), "decoder_attention_mask": mask(40)}
+    return model, {"input_features": torch.randn(2, 80, 3000), **text}
 
 
 def dinov2():
@@ -55,6 +56,14 @@ def t5():
 def wav2vec2():
     config = hf.Wav2Vec2Config(conv_dim=[32] * 7, intermediate_size=128, **LAYERS)
     return hf.Wav2Vec2ForCTC(config), {"input_values": torch.randn(2, 16000)}
+
+
+def vits():
+    """The architecture of Piper's voices, with no noise."""
+    sizes = {"hidden_size": WIDTH, "ffn_dim": 128, "flow_size": WIDTH, "num_hidden_layers": 1}
+    noise = {"noise_scale": 0.0, "noise_scale_duration": 0.0}
+    config = hf.VitsConfig(vocab_size=100, upsample_initial_channel=64, **sizes, **noise)
+    return hf.VitsModel(config), {"input_ids": ids(30), "attention_mask": mask(30)}
 
 
 class Segmenter(nn.Module):
@@ -109,3 +118,10 @@ def test_stays_on_the_gpu(tmp_path, architecture):
     error, on_cpu = compare(path, export(architecture, path))
     assert error < measure.EXACT_TOLERANCE
     assert not on_cpu
+
+
+def test_speech_leaves_only_noise_and_dynamic_shapes_to_the_cpu(tmp_path):
+    path = tmp_path / "model.onnx"
+    error, on_cpu = compare(path, export(vits, path))
+    assert error < measure.EXACT_TOLERANCE
+    assert on_cpu <= {"NonZero", "RandomNormal", "RandomNormalLike"}

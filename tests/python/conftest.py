@@ -8,7 +8,7 @@ def engines():
     engines = {name: Engine(name) for name in instruction_sets()}
     yield engines
     for engine in engines.values():
-        engine.process.shutdown()
+        engine.close()
 
 
 @pytest.fixture(params=instruction_sets())

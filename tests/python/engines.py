@@ -63,6 +63,9 @@ class Engine:
         context = multiprocessing.get_context("spawn")
         self.process = ProcessPoolExecutor(1, context, choose, (self.instruction_set,))
 
+    def close(self):
+        self.process.shutdown()
+
     def run(self, source, feeds, **options):
         """Loads a model once, and gives the list of its outputs for each dict of inputs."""
         return self.run_each([(source, feeds, options)])[0]
