@@ -49,7 +49,12 @@ tn_status tn_quantized_depthwise_prepare(tn_call *call) {
     job->window = tn_conv_window(call);
     job->channels = tn_quantized_channels(call);
     job->weights_flip = tn_quantization_of(call->inputs[TN_QUANTIZED_W].dtype, 1, 0).flip;
+    /* Threads then get the rows that they made in the step before. */
     state->down = tn_ceil_div(job->window.output[1], TN_PATCH_ROWS);
+    if (state->down > 1) {
+        state->down = tn_min(tn_round_up(state->down, (int64_t)call->threads->count),
+                             job->window.output[1] / 2);
+    }
     state->across = tn_ceil_div(job->window.output[2], TN_PATCH_PIXELS);
     state->deep = tn_ceil_div(job->channels, TN_PATCH_CHANNELS);
     const tn_pair_grid grid =
@@ -84,6 +89,27 @@ static tn_patch patch_at(const depthwise_state *state, int64_t index) {
     return patch;
 }
 
+/* A patch walks down its columns, and would wait for each line that is in another core's cache. So
+ * the first of those at one place asks for all its input at once. */
+static void prefetch_input(const tn_byte_depthwise *job, const tn_patch *patch) {
+    const tn_window *window = &job->window;
+    int64_t first[2] = {patch->top, patch->left};
+    int64_t end[2] = {patch->top + patch->rows, patch->left + patch->pixels};
+    for (int i = 0; i < 2; i++) {
+        const int64_t reach = (window->kernel[1 + i] - 1) * window->dilations[1 + i] + 1;
+        first[i] = tn_max(0, first[i] * window->strides[1 + i] - window->pads_begin[1 + i]);
+        end[i] = tn_min(window->input[1 + i],
+                        (end[i] - 1) * window->strides[1 + i] - window->pads_begin[1 + i] + reach);
+    }
+    for (int64_t y = first[0]; y < end[0]; y++) {
+        const int64_t row = (patch->image * window->input[1] + y) * window->input[2];
+        for (int64_t at = (row + first[1]) * job->channels; at < (row + end[1]) * job->channels;
+             at += TN_ALIGNMENT) {
+            __builtin_prefetch(job->x + at, 0, 2);
+        }
+    }
+}
+
 static void run_patches(void *argument, int64_t begin, int64_t end, size_t thread) {
     const tn_call *call = argument;
     const depthwise_state *state = call->state;
@@ -92,6 +118,9 @@ static void run_patches(void *argument, int64_t begin, int64_t end, size_t threa
         tn_workspace_floats(call, state->scratch_offset) + (int64_t)thread * state->thread_floats;
     for (int64_t index = begin; index < end; index++) {
         const tn_patch patch = patch_at(state, index);
+        if (call->threads->count > 1 && (index == begin || patch.first_channel == 0)) {
+            prefetch_input(&state->job, &patch);
+        }
         tn_usable_byte_depthwise_kernels()->patch(&state->job, &patch, (int32_t *)scratch,
                                                   scratch + PATCH_SUMS);
         /* The rows of a patch that spans the image follow each other in y. */

@@ -107,6 +107,32 @@ SPECIALIZED int64_t weave_three(const tn_transpose_block *block) {
     return row;
 }
 
+/* The same for bytes. Each pixel is stored as four, of which the next one overwrites the last. */
+SPECIALIZED int64_t weave_three_bytes(const tn_transpose_block *block) {
+    if (block->columns != 3 || block->destination_pitch != 3) {
+        return 0;
+    }
+    int64_t row = 0;
+    for (; row + VECTOR_BYTES < block->rows; row += VECTOR_BYTES) {
+        u8x16 planes[3];
+        for (int i = 0; i < 3; i++) {
+            memcpy(&planes[i], block->source + i * block->source_pitch + row, VECTOR_BYTES);
+        }
+        u8x16 pairs[2][2];
+        u8x16 pixels[4];
+        interleave(planes[0], planes[1], pairs[0], 1);
+        interleave(planes[2], planes[2], pairs[1], 1);
+        interleave(pairs[0][0], pairs[1][0], pixels, 2);
+        interleave(pairs[0][1], pairs[1][1], pixels + 2, 2);
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < VECTOR_BYTES; i++) {
+            const uint32_t pixel = ((u32x4)pixels[i / 4])[i % 4];
+            memcpy(block->destination + (row + i) * 3, &pixel, sizeof pixel);
+        }
+    }
+    return row;
+}
+
 SPECIALIZED void transpose_sized(const tn_transpose_block block, int size) {
     const int64_t side = VECTOR_BYTES / size;
     const int64_t tiled_rows = block.rows - block.rows % side;
@@ -116,7 +142,8 @@ SPECIALIZED void transpose_sized(const tn_transpose_block block, int size) {
             transpose_tile(&block, row, column, size);
         }
     }
-    const int64_t woven_rows = size == 4 ? weave_three(&block) : 0;
+    int64_t woven_rows = size == 4 ? weave_three(&block) : 0;
+    woven_rows = size == 1 ? weave_three_bytes(&block) : woven_rows;
     /* Each edge is walked along its long side. */
     for (int64_t column = tiled_columns; column < block.columns; column++) {
         for (int64_t row = woven_rows; row < tiled_rows; row++) {

@@ -103,12 +103,23 @@ typedef struct stages {
 /* Finishes `count` columns of each row, up to a group. */
 TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, int64_t column,
                                      int64_t count, stages has) {
-    const float *scales = f->scales + block.first_channel + column;
-    const float *biases = f->biases + block.first_channel + column;
+    /* Loaded here, since for all that the compiler knows each store of bytes changes them. */
+    tn_vf scales[4] = {0};
+    tn_vf biases[4] = {0};
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < 4; i++) {
+        if (i * TN_LANES < count) {
+            scales[i] = tn_vf_load(f->scales + block.first_channel + column + i * TN_LANES);
+            biases[i] = tn_vf_load(f->biases + block.first_channel + column + i * TN_LANES);
+        }
+    }
     const float addend_offset = (float)-f->addend.zero * f->addend.scale;
-    for (int64_t row = 0; row < block.rows; row++) {
-        const int32_t *sums = block.sums + row * block.stride + column;
-        const int64_t offset = block.offset + row * f->row_stride + column;
+    const int32_t *sums = block.sums + column;
+    int64_t offset = block.offset + column;
+    for (int64_t left = block.rows; left > 0;
+         left--, sums += block.stride, offset += f->row_stride) {
+        TN_OPAQUE(sums);
+        TN_OPAQUE(offset);
         tn_vf values[4] = {0};
 #pragma GCC unroll 4
         for (int64_t i = 0; i < 4; i++) {
@@ -117,8 +128,8 @@ TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, 
             if (lanes <= 0) {
                 continue;
             }
-            tn_vf v = tn_vf_fma(tn_vf_from_int32(tn_vf_load_bytes(sums + at)),
-                                tn_vf_load(scales + at), tn_vf_load(biases + at));
+            tn_vf v =
+                tn_vf_fma(tn_vf_from_int32(tn_vf_load_bytes(sums + at)), scales[i], biases[i]);
             if (has.adds && has.bytes) {
                 v = tn_vf_round(
                     tn_vf_clamp(v, (float)-f->inner.zero, (float)(UINT8_MAX - f->inner.zero)));
@@ -166,7 +177,8 @@ TN_ALWAYS_INLINE void finish_as(const tn_finish *given, tn_finish_block block, s
     }
 }
 
-static void finish_floats(const tn_finish *f, const tn_finish_block *block) {
+__attribute__((noinline)) static void finish_floats(const tn_finish *f,
+                                                    const tn_finish_block *block) {
     if (f->residual) {
         finish_as(f, *block, (stages){.adds = true});
     } else {
@@ -178,6 +190,23 @@ static void finish_floats(const tn_finish *f, const tn_finish_block *block) {
     }
 }
 
+/* Each of these is a function of its own, since a block is only a few rows: one that did them all
+ * would spend as long on getting ready. */
+__attribute__((noinline)) static void finish_added(const tn_finish *f,
+                                                   const tn_finish_block *block) {
+    finish_as(f, *block, (stages){.bytes = true, .adds = true});
+}
+
+__attribute__((noinline)) static void finish_plain(const tn_finish *f,
+                                                   const tn_finish_block *block) {
+    finish_as(f, *block, (stages){.bytes = true, .plain = true});
+}
+
+__attribute__((noinline)) static void finish_bounded(const tn_finish *f,
+                                                     const tn_finish_block *block) {
+    finish_as(f, *block, (stages){.bytes = true});
+}
+
 static void finish(const tn_finish *f, const tn_finish_block *block) {
     if (f->dtype == TN_I32) {
         for (int64_t row = 0; row < block->rows; row++) {
@@ -187,11 +216,11 @@ static void finish(const tn_finish *f, const tn_finish_block *block) {
     } else if (f->dtype == TN_F32) {
         finish_floats(f, block);
     } else if (f->residual) {
-        finish_as(f, *block, (stages){.bytes = true, .adds = true});
+        finish_added(f, block);
     } else if (f->is_plain) {
-        finish_as(f, *block, (stages){.bytes = true, .plain = true});
+        finish_plain(f, block);
     } else {
-        finish_as(f, *block, (stages){.bytes = true});
+        finish_bounded(f, block);
     }
 }
 
