@@ -30,4 +30,11 @@ void tn_parallel_ranges(const tn_threads *threads, int64_t count, int64_t grain,
  * if that is 0, all of the pool's or one per usable core. */
 tn_status tn_threads_init(tn_threads *threads, size_t requested, const tn_thread_pool *pool);
 
+/* How far apart to put the threads' scratch areas of this many 32-bit words. A core's prefetcher
+ * runs on past the end of its own area, and would keep taking the lines of the next from their
+ * writer. */
+static inline int64_t tn_thread_stride(const tn_threads *threads, int64_t words) {
+    return (words + 15) / 16 * 16 + (threads && threads->count > 1 ? 4096 : 0);
+}
+
 #endif

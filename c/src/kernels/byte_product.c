@@ -63,7 +63,7 @@ static byte_blocking cut(const tn_threads *threads, const tn_product *p) {
     job.rows_at = job.starts_at + tn_round_up(rows + 1, 16);
     job.excess_at = job.rows_at + tn_round_up(rows * job.row_bytes / 4, 16);
     job.thread_words =
-        job.excess_at + tn_round_up(excesses * (int64_t)sizeof(tn_byte_excess) / 4, 16);
+        tn_thread_stride(threads, job.excess_at + excesses * (int64_t)sizeof(tn_byte_excess) / 4);
     return job;
 }
 

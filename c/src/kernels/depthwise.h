@@ -26,10 +26,10 @@ typedef struct tn_depthwise {
     bool is_uncached; /* x and y are so large that prefetching pays */
 } tn_depthwise;
 
-/* The size of one thread's scratch memory, in whole cache lines. */
-static inline size_t tn_depthwise_pointers(const tn_depthwise *job) {
-    return (size_t)tn_round_up(
-        tn_window_volume(job->window.kernel) * TN_DEPTHWISE_ROWS * TN_DEPTHWISE_PIXELS, 16);
+/* The size of one thread's scratch memory, in floats. */
+static inline int64_t tn_depthwise_scratch_size(const tn_depthwise *job) {
+    return tn_window_volume(job->window.kernel) * TN_DEPTHWISE_ROWS * TN_DEPTHWISE_PIXELS *
+           (int64_t)(sizeof(void *) / sizeof(float));
 }
 
 typedef struct tn_depthwise_kernels {

@@ -55,7 +55,8 @@ static integer_blocking cut(const tn_threads *threads, const tn_product *p) {
     job.line_at = job.fits_at + tn_round_up(tn_ceil_div(job.block_rows, 4), 16);
     job.sums_at = job.line_at + tn_round_up(depth, 16);
     job.rows_at = job.sums_at + STRIP;
-    job.thread_words = job.rows_at + tn_round_up(job.block_rows * job.row_words + TN_ROW_SLACK, 16);
+    job.thread_words =
+        tn_thread_stride(threads, job.rows_at + job.block_rows * job.row_words + TN_ROW_SLACK);
     return job;
 }
 

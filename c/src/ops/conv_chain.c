@@ -78,11 +78,11 @@ typedef struct chain_state {
     int64_t bands; /* of rows, in each image */
     int64_t slabs; /* of channels */
     int64_t step;  /* the output rows that a full ring gives */
-    size_t rings_offset;
-    size_t pointers_offset;
-    size_t scratch_offset;
+    /* A thread's memory is its ring, the product's scratch memory and the window's pointers. */
+    size_t workspace_offset;
     int64_t ring_floats;
     int64_t scratch_floats;
+    int64_t thread_floats;
     bool is_shared;
 } chain_state;
 
@@ -148,10 +148,10 @@ static tn_status prepare(tn_call *call) {
 
     const int64_t threads = (int64_t)call->threads->count;
     state->scratch_floats = tn_product_scratch_size(NULL, &state->product);
-    state->rings_offset = tn_reserve_floats(call, threads * state->ring_floats);
-    state->scratch_offset = tn_reserve_floats(call, threads * state->scratch_floats);
-    state->pointers_offset = tn_reserve_bytes(
-        call, (size_t)threads * tn_depthwise_pointers(&state->depthwise) * sizeof(float *));
+    state->thread_floats =
+        tn_thread_stride(call->threads, state->ring_floats + state->scratch_floats +
+                                            tn_depthwise_scratch_size(&state->depthwise));
+    state->workspace_offset = tn_reserve_floats(call, threads * state->thread_floats);
     return TN_OK;
 }
 
@@ -174,9 +174,9 @@ static void run_task(void *argument, size_t index, size_t thread) {
     const int64_t first = tn_part_start(panels, state->slabs, slab) * panel;
     const int64_t width = window->input[2];
     float *ring =
-        tn_workspace_floats(call, state->rings_offset) + (int64_t)thread * state->ring_floats;
-    const float **pointers = (const float **)tn_workspace_floats(call, state->pointers_offset) +
-                             thread * tn_depthwise_pointers(&job);
+        tn_workspace_floats(call, state->workspace_offset) + (int64_t)thread * state->thread_floats;
+    product.scratch = ring + state->ring_floats;
+    const float **pointers = (const float **)(product.scratch + state->scratch_floats);
 
     job.channels =
         tn_min(job.channels, tn_part_start(panels, state->slabs, slab + 1) * panel) - first;
@@ -188,8 +188,6 @@ static void run_task(void *argument, size_t index, size_t thread) {
     product.columns = product.c_row_stride = job.channels;
     product.b_first_column = first;
     product.bias = bias_from(call, 2, first);
-    product.scratch =
-        tn_workspace_floats(call, state->scratch_offset) + (int64_t)thread * state->scratch_floats;
 
     const int64_t end = tn_part_start(window->output[1], state->bands, band + 1);
     int64_t made = 0; /* the next row of the wide tensor */

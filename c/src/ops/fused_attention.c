@@ -154,8 +154,8 @@ static tn_status prepare(tn_call *call) {
         state->key_floats = tn_round_up(tn_packed_size(size_of(q, -1), length), 16);
         state->value_floats = tn_round_up(tn_packed_size(length, size_of(y, -1)), 16);
     }
-    state->thread_floats =
-        state->key_floats + state->value_floats + BLOCK_ROWS * state->score_stride;
+    state->thread_floats = tn_thread_stride(call->threads, state->key_floats + state->value_floats +
+                                                               BLOCK_ROWS * state->score_stride);
     tn_reserve_floats(call, threads * state->thread_floats);
     return TN_OK;
 }

@@ -61,8 +61,8 @@ tn_status tn_quantized_depthwise_prepare(tn_call *call) {
         tn_pair_grid_of(&job->window, tn_min(job->window.output[1], TN_PATCH_ROWS),
                         tn_min(job->window.output[2], TN_PATCH_PIXELS));
     state->thread_floats =
-        PATCH_SUMS +
-        tn_round_up(grid.rows * grid.columns * tn_usable_byte_depthwise_kernels()->lanes, 16);
+        tn_thread_stride(call->threads, PATCH_SUMS + grid.rows * grid.columns *
+                                                         tn_usable_byte_depthwise_kernels()->lanes);
     state->scratch_offset =
         tn_reserve_floats(call, (int64_t)call->threads->count * state->thread_floats);
     return tn_conv_prepare_tap_major(call, &state->weights);
