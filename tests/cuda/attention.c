@@ -92,8 +92,9 @@ static void test_masks(void) {
 
 /* As in BART's family: batch and heads share an axis, but for where the mask is added. */
 static void test_stacked_heads(void) {
-    test_tensors inputs = TENSORS(random_tensor(SHAPE(6, 40, 16)), random_tensor(SHAPE(6, 16, 40)),
-                                  random_tensor(SHAPE(6, 40, 16)), random_tensor(SHAPE(2, 1, 40, 40)));
+    test_tensors inputs =
+        TENSORS(random_tensor(SHAPE(6, 40, 16)), random_tensor(SHAPE(6, 16, 40)),
+                random_tensor(SHAPE(6, 40, 16)), random_tensor(SHAPE(2, 1, 40, 40)));
     tn_value *x[4];
     tn_graph *graph = graph_over(inputs, x);
     tn_value *y = OP(graph, "Reshape", OP(graph, "MatMul", x[0], x[1]),
@@ -111,5 +112,6 @@ static void test_odd_heads_run_as_parts(void) {
 int main(int argc, char **argv) {
     return run_cases(argc, argv,
                      ITEMS(test_case, CASE(exact), CASE(fast), CASE(real_half),
-                           CASE(unaligned_bfloat16), CASE(masks), CASE(stacked_heads), CASE(odd_heads_run_as_parts)));
+                           CASE(unaligned_bfloat16), CASE(masks), CASE(stacked_heads),
+                           CASE(odd_heads_run_as_parts)));
 }

@@ -39,7 +39,8 @@ static outcome run(tn_model *model) {
 }
 
 /* With `failing` of -1 nothing fails. Gives what a run ends in once memory is to be had. */
-static outcome attempt(const char *path, const void *bytes, size_t size, long failing, bool *failed) {
+static outcome attempt(const char *path, const void *bytes, size_t size, long failing,
+                       bool *failed) {
     const tn_model_options options = {.size = sizeof options, .threads = 1};
     tn_model *model = NULL;
     before_failure = failing;

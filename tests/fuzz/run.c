@@ -7,7 +7,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const tn_model_options options = {.size = sizeof options,
                                       .threads = 1,
-                                      .precision = size % 4 == 1 ? TN_PRECISION_FAST : TN_PRECISION_EXACT,
+                                      .precision =
+                                          size % 4 == 1 ? TN_PRECISION_FAST : TN_PRECISION_EXACT,
                                       .no_optimize = size % 4 == 2,
                                       .memory_limit = 1 << 20};
     tn_model *model = NULL;

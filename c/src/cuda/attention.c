@@ -90,7 +90,7 @@ static block_shape choose_block(const tn_cuda_device *device, const tn_tensor_de
 static tn_status run(const tn_call *call) {
     const tn_cuda_queue *queue = tn_cuda_queue_of(call);
     const tn_tensor_desc views[] = {as_heads(&call->inputs[0]), as_heads(&call->inputs[1]),
-                                     as_heads(&call->inputs[2]), as_heads(&call->outputs[0])};
+                                    as_heads(&call->inputs[2]), as_heads(&call->outputs[0])};
     const tn_tensor_desc *y = &views[3];
     tn_cuda_attention_arguments arguments = {
         .q = heads_of(&views[0]),

@@ -50,11 +50,11 @@ typedef struct tn_pair_grid {
 
 static inline tn_pair_grid tn_pair_grid_of(const tn_window *window, int64_t rows, int64_t pixels) {
     const int64_t step = window->strides[2] % 2 == 0 ? 2 : 1;
-    const int64_t last = (pixels - 1) * window->strides[2] +
-                         (window->kernel[2] - 1) / 2 * 2 * window->dilations[2];
-    return (tn_pair_grid){
-        (rows - 1) * window->strides[1] + (window->kernel[1] - 1) * window->dilations[1] + 1,
-        last / step + 1, step};
+    const int64_t last =
+        (pixels - 1) * window->strides[2] + (window->kernel[2] - 1) / 2 * 2 * window->dilations[2];
+    return (tn_pair_grid){(rows - 1) * window->strides[1] +
+                              (window->kernel[1] - 1) * window->dilations[1] + 1,
+                          last / step + 1, step};
 }
 
 typedef struct tn_byte_depthwise_kernels {

@@ -33,7 +33,8 @@ static void fill_filter(void *destination, const void *argument) {
     const tn_tensor_desc w = tn_conv_filter(call);
     tn_byte_matrix matrix = filter_matrix(call, &w);
     for (int64_t group = 0; group < tn_conv_groups(call); group++) {
-        matrix.data = (const uint8_t *)w.data + (matrix.rows ? group * matrix.columns * w.strides[0] : 0);
+        matrix.data =
+            (const uint8_t *)w.data + (matrix.rows ? group * matrix.columns * w.strides[0] : 0);
         tn_pack_byte_matrix(call->threads, (int32_t *)destination + group * group_words(call),
                             &matrix);
     }

@@ -1,5 +1,5 @@
-/* Sets up the driver's product of 8-bit integers for a call's first two inputs, as a convolution with
- * a channels-last result or as a matrix product with a contiguous one. */
+/* Sets up the driver's product of 8-bit integers for a call's first two inputs, as a convolution
+ * with a channels-last result or as a matrix product with a contiguous one. */
 #ifndef TN_OPS_BYTE_OPERANDS_H
 #define TN_OPS_BYTE_OPERANDS_H
 

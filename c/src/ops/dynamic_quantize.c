@@ -40,7 +40,8 @@ static tn_status run(const tn_call *call) {
     const int64_t floats = (int64_t)call->threads->count * RANGE_FLOATS;
     float range[2] = {0, 0};
     memset(call->workspace, 0, (size_t)floats * sizeof(float));
-    tn_parallel_ranges(call->threads, tn_desc_count(&call->inputs[0]), GRAIN, measure, (void *)call);
+    tn_parallel_ranges(call->threads, tn_desc_count(&call->inputs[0]), GRAIN, measure,
+                       (void *)call);
     tn_select_quantize_kernels()->widen_range(range, call->workspace, floats);
 
     const float scale = range[0] == range[1] ? 1 : (range[1] - range[0]) / UINT8_MAX;

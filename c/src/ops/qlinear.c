@@ -123,10 +123,12 @@ static tn_status infer_shapes(tn_call *call) {
     return status;
 }
 
-/* A scale or a zero point, which may be omitted. If its size is not known yet, a Reshape checks it. */
+/* A scale or a zero point, which may be omitted. If its size is not known yet, a Reshape checks it.
+ */
 static tn_value *scalar_input(tn_expansion *e, size_t index) {
     tn_value *x = tn_expansion_input(e, index);
-    if (!x || (x->desc.rank != TN_UNKNOWN && x->desc.rank <= 1 && tn_known_extent(&x->desc, 0, x->desc.rank) == 1)) {
+    if (!x || (x->desc.rank != TN_UNKNOWN && x->desc.rank <= 1 &&
+               tn_known_extent(&x->desc, 0, x->desc.rank) == 1)) {
         return x;
     }
     return TN_EMIT(e, "Reshape", x, tn_emit_one_int(e, 1));
@@ -144,9 +146,8 @@ static tn_status expand(tn_graph *graph, const tn_node *node, tn_value **outputs
     for (size_t i = 0; i < at.operands; i++) {
         const size_t operand = at.first_operand + i * TRIPLE;
         tn_value *scale = scalar_input(&e, operand + 1);
-        inputs[at.plain + i] =
-            TN_EMIT(&e, "DequantizeLinear", node->inputs[operand], scale,
-                    scalar_input(&e, operand + 2));
+        inputs[at.plain + i] = TN_EMIT(&e, "DequantizeLinear", node->inputs[operand], scale,
+                                       scalar_input(&e, operand + 2));
     }
     float_node plain;
     describe(node, &plain);
@@ -160,9 +161,8 @@ static tn_status expand(tn_graph *graph, const tn_node *node, tn_value **outputs
     TN_TRY(e.status);
     tn_value *scale = scalar_input(&e, at.result_scale);
     const tn_attribute type = tn_int_attribute("output_dtype", node->outputs[0]->desc.dtype);
-    outputs[0] =
-        TN_EMIT_WITH(&e, "QuantizeLinear", &type, result->outputs[0], scale,
-                     scalar_input(&e, at.result_scale + 1));
+    outputs[0] = TN_EMIT_WITH(&e, "QuantizeLinear", &type, result->outputs[0], scale,
+                              scalar_input(&e, at.result_scale + 1));
     return e.status;
 }
 

@@ -121,7 +121,8 @@ static void fill(const tn_call *call, tn_channel_tables *tables) {
         scales[i] = x_scale * scales[i] / step;
         biases[i] /= step;
     }
-    finish->is_plain = y->dtype == TN_U8 && finish->lowest == 0 && finish->highest == (float)(UINT8_MAX - finish->result.zero);
+    finish->is_plain = y->dtype == TN_U8 && finish->lowest == 0 &&
+                       finish->highest == (float)(UINT8_MAX - finish->result.zero);
     for (int64_t i = 0; finish->is_plain && i < channels; i++) {
         finish->is_plain = fabsf(scales[i]) * 0x1p31F + fabsf(biases[i]) < 0x1p30F;
     }

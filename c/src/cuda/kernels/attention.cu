@@ -93,9 +93,9 @@ template <int SIZE, int PADDED, int ROW> struct chunk_reader {
 #pragma unroll
             for (int across = 0; across < PADDED; across += ACROSS * LANES) {
                 if (DOWN <= CHUNK || row < CHUNK) {
-                    copy_async<LANES>(destination + sizeof(TYPE) * (down * ROW + across), next + across,
-                                      row + down < count &&
-                                          (SIZE == PADDED || column + across < SIZE));
+                    copy_async<LANES>(
+                        destination + sizeof(TYPE) * (down * ROW + across), next + across,
+                        row + down < count && (SIZE == PADDED || column + across < SIZE));
                 }
             }
             next += (DOWN < CHUNK ? DOWN : CHUNK) * step;
@@ -259,7 +259,8 @@ KERNEL(THREADS, KEY_WARPS == 1 && KEY_SIZE + VALUE_SIZE <= 128 ? 4 - EXACT : 1,
     const int mask_head = divide(mask_batch, arguments.mask_heads);
     const int head = divide(batch, arguments.blocks.sizes[1]);
     const auto matrix = [](const tn_cuda_heads &tensor, int outer, int inner) {
-        return static_cast<TYPE *>(tensor.data) + outer * tensor.strides[0] + inner * tensor.strides[1];
+        return static_cast<TYPE *>(tensor.data) + outer * tensor.strides[0] +
+               inner * tensor.strides[1];
     };
     const auto head_of = [&](const tn_cuda_heads &tensor) { return matrix(tensor, batch, head); };
     chunk_reader<KEY_SIZE, KEY_PARTS * 16, KEY_ROW> keys(head_of(arguments.keys),
@@ -283,7 +284,8 @@ KERNEL(THREADS, KEY_WARPS == 1 && KEY_SIZE + VALUE_SIZE <= 128 ? 4 - EXACT : 1,
         const int query =
             min(first_query + own_query + tile.line + 8 * half, arguments.query_count - 1);
         q[half] = head_of(arguments.q) + query * arguments.q.strides[2];
-        tile.masks[half] = matrix(arguments.mask, mask_batch, mask_head) + query * arguments.mask.strides[2];
+        tile.masks[half] =
+            matrix(arguments.mask, mask_batch, mask_head) + query * arguments.mask.strides[2];
     }
     await_inputs(arguments, q, tile.masks, keys.next, values.next);
 #pragma unroll 1
@@ -318,7 +320,7 @@ KERNEL(THREADS, KEY_WARPS == 1 && KEY_SIZE + VALUE_SIZE <= 128 ? 4 - EXACT : 1,
     const auto finish = [&](int row, int column, const quad &sums, f32 total) {
         if (first_query + row < arguments.query_count && column < VALUE_SIZE) {
             store<TYPE>(head_of(arguments.y), (first_query + row) * arguments.y.strides[2] + column,
-                       normalize(sums, total, arguments.nan_to_zero));
+                        normalize(sums, total, arguments.nan_to_zero));
         }
     };
     if (KEY_WARPS > 1) {

@@ -65,7 +65,7 @@ struct row_reader {
             lefts[i] -= window.pads_begin[2];
             tops[i] -= window.pads_begin[1];
             corners[i] = typed(arguments.x) + (i64(index) * strides[0] + i64(tops[i]) * strides[2] +
-                                        i64(lefts[i]) * strides[3]);
+                                               i64(lefts[i]) * strides[3]);
             asm volatile("" : "+l"(corners[i]));
         }
     }
@@ -97,7 +97,8 @@ struct row_reader {
                     inside &= tops[i] + down < u32(window.input[1]);
                     inside &= lefts[i] + across < u32(window.input[2]);
                 }
-                copy_async<X_LANES>(stage + (destination ^ u32(8 * sizeof(TYPE)) * part) + 4 * i * ROW_BYTES,
+                copy_async<X_LANES>(stage + (destination ^ u32(8 * sizeof(TYPE)) * part) +
+                                        4 * i * ROW_BYTES,
                                     corners[i] + step, inside);
             }
         }
@@ -195,7 +196,7 @@ struct row_place {
         for (int lane = 0; lane < 4; lane += Y_LANES) {
             if (16 * step + lane < count) {
                 store<TYPE>(static_cast<TYPE *>(arguments.y) + offset, 16 * step + lane,
-                           reinterpret_cast<pack<f32, Y_LANES> &>(values[lane]));
+                            reinterpret_cast<pack<f32, Y_LANES> &>(values[lane]));
             }
         }
     }
@@ -215,7 +216,8 @@ struct addends {
                 biases[i / 2] = place.read(typed(arguments.bias) + place.column, (first + i) / 2);
             }
             if (RESIDUAL) {
-                residuals[i] = place.read(typed(arguments.residual) + place.offset, (first + i) / 2);
+                residuals[i] =
+                    place.read(typed(arguments.residual) + place.offset, (first + i) / 2);
             }
         }
     }

@@ -101,10 +101,10 @@ inline u64 matrix_descriptor(u32 address, u32 group_bytes) {
                  : __VA_ARGS__                                                                     \
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(add)))
 #define WGMMA_OF_TYPE(columns, operands, flag, ...)                                                \
-    if (is_same<T, bf16>) { \
-        WGMMA("m64n" columns "k16.f32.bf16.bf16", operands, flag, ", 0", __VA_ARGS__); \
-    } else if (is_same<T, f16>) { \
-        WGMMA("m64n" columns "k16.f32.f16.f16", operands, flag, ", 0", __VA_ARGS__); \
+    if (is_same<T, bf16>) {                                                                        \
+        WGMMA("m64n" columns "k16.f32.bf16.bf16", operands, flag, ", 0", __VA_ARGS__);             \
+    } else if (is_same<T, f16>) {                                                                  \
+        WGMMA("m64n" columns "k16.f32.f16.f16", operands, flag, ", 0", __VA_ARGS__);               \
     } else {                                                                                       \
         WGMMA("m64n" columns "k8.f32.tf32.tf32", operands, flag, "", __VA_ARGS__);                 \
     }

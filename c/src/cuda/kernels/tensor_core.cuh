@@ -9,15 +9,16 @@
 #include "cuda/kernels/common.cuh"
 
 /* Writes zeros, and reads nothing, unless `inside`. There is no such instruction for two bytes. */
-template <int COUNT, typename T> inline void copy_async(u32 destination, const T *source, bool inside) {
+template <int COUNT, typename T>
+inline void copy_async(u32 destination, const T *source, bool inside) {
     constexpr int BYTES = COUNT * sizeof(T);
     if constexpr (BYTES == 16) {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination),
                      "l"(source), "r"(inside ? 16 : 0)
                      : "memory");
     } else if constexpr (BYTES > 2) {
-        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(destination), "l"(source),
-                     "n"(BYTES), "r"(inside ? BYTES : 0)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(destination),
+                     "l"(source), "n"(BYTES), "r"(inside ? BYTES : 0)
                      : "memory");
     } else {
         *static_cast<u16 *>(__cvta_shared_to_generic(destination)) = inside ? source->bits : 0;

@@ -1,6 +1,6 @@
-/* TopK, with a block for each line. An element's key has its order and then its position, so that no
- * two are equal. The block finds the least key that is wanted, a byte at a time from the top, and
- * then ranks the keys from there up.
+/* TopK, with a block for each line. An element's key has its order and then its position, so that
+ * no two are equal. The block finds the least key that is wanted, a byte at a time from the top,
+ * and then ranks the keys from there up.
  *
  * TYPE: of up to 4 bytes. */
 #include "cuda/kernels/functions.cuh"

@@ -40,7 +40,8 @@ TN_ALWAYS_INLINE void step(bool clipped, tn_vf sums[TN_TILE_ROWS][VECTORS], curs
         tn_vf x = tn_vf_splat_quad(at->a[r / 3] + r % 3 * at->a_stride);
 #pragma GCC unroll 4
         for (int v = 0; v < at->vectors; v++) {
-            sums[r][v] = clipped ? tn_vf_dot_small_bytes(x, weights[v], sums[r][v]) : tn_vf_dot_bytes(x, weights[v], sums[r][v]);
+            sums[r][v] = clipped ? tn_vf_dot_small_bytes(x, weights[v], sums[r][v])
+                                 : tn_vf_dot_bytes(x, weights[v], sums[r][v]);
         }
     }
     at->a[0] += 4;
@@ -51,8 +52,7 @@ TN_ALWAYS_INLINE void step(bool clipped, tn_vf sums[TN_TILE_ROWS][VECTORS], curs
     __asm__("" : "+r"(at->a[0]), "+r"(at->a[1]));
 }
 
-TN_ALWAYS_INLINE void run_steps(bool clipped, const tn_byte_tile *tile, int64_t column,
-                                cursor at) {
+TN_ALWAYS_INLINE void run_steps(bool clipped, const tn_byte_tile *tile, int64_t column, cursor at) {
     tn_vf sums[TN_TILE_ROWS][VECTORS];
 #pragma GCC unroll 24
     for (int i = 0; i < at.rows * at.vectors; i++) {
@@ -128,7 +128,8 @@ static void sum_columns(int32_t *sums, const int8_t *panels, int64_t quads, int6
     }
 }
 
-static void subtract(int32_t *y, const int32_t *x, const int32_t *terms, int32_t factor, int64_t count) {
+static void subtract(int32_t *y, const int32_t *x, const int32_t *terms, int32_t factor,
+                     int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         y[i] = (int32_t)((x ? (uint32_t)x[i] : 0) - (uint32_t)factor * (uint32_t)terms[i]);
     }
