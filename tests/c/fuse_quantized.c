@@ -82,14 +82,13 @@ static void test_convolutions(int64_t groups) {
     /* The two have different grids. */
     graph = new_graph(21);
     y = rounded(graph, conv(graph, image(graph, "x", 4), groups), COARSE);
-    CHECK_REWRITTEN(graph, quantize(graph, clip(graph, y), FINE),
-                    "... QuantizedConv DequantizeLinear");
+    CHECK_REWRITTEN(graph, quantize(graph, clip(graph, y), FINE), "... QuantizedConv QuantizedMap");
 
     /* The first rounding comes after a clip. */
     graph = new_graph(21);
     x = image(graph, "x", 4);
     y = OP(graph, "Add", x, rounded(graph, clip(graph, conv(graph, x, groups)), COARSE));
-    CHECK_REWRITTEN(graph, quantize(graph, y, FINE), "... QuantizedConv Add");
+    CHECK_REWRITTEN(graph, quantize(graph, y, FINE), "... QuantizedConv QuantizedMap");
 
     /* A float residual, and a result that is not quantized. */
     graph = new_graph(21);
@@ -209,7 +208,50 @@ static void test_movement(void) {
                     "Gather DequantizeLinear");
 }
 
+static void test_maps(void) {
+    /* The second operand has the first's shape, or is repeated along either axis. */
+    const test_shape seconds[] = {SHAPE(2, 5, 37), SHAPE(5, 1), SHAPE(37)};
+    for (size_t i = 0; i < 6; i++) {
+        tn_graph *graph = new_graph(21);
+        tn_value *a = rounded(graph, add_f32_input(graph, "a", SHAPE(2, 5, 37)), FINE);
+        tn_value *b = rounded(graph, add_f32_input(graph, "b", seconds[i / 2]), COARSE);
+        CHECK_REWRITTEN(
+            graph, quantize(graph, OP(graph, i % 2 ? "Add" : "Mul", a, b), i % 3 ? FINE : COARSE),
+            "QuantizeLinear QuantizeLinear QuantizedMap");
+    }
+    const char *const unary[] = {"Sigmoid", "LeakyRelu", "HardSwish"};
+    for (size_t i = 0; i < 3; i++) {
+        tn_graph *graph = new_graph(21);
+        CHECK_REWRITTEN(graph, quantize(graph, OP(graph, unary[i], image(graph, "x", 3)), COARSE),
+                        "QuantizeLinear QuantizedMap");
+    }
+    for (int channels_last = 0; channels_last < 2; channels_last++) {
+        tn_graph *graph = new_graph(21);
+        tn_value *x =
+            add_f32_input(graph, "x", channels_last ? SHAPE(2, 512, 3) : SHAPE(2, 3, 512));
+        x = rounded(graph, OP(graph, "Abs", channels_last ? TRANSPOSE(graph, x, 0, 2, 1) : x),
+                    FINE);
+        CHECK_REWRITTEN(graph, quantize(graph, OP(graph, "GlobalAveragePool", x), FINE),
+                        "... QuantizedGlobalAveragePool -DequantizeLinear");
+    }
+    tn_graph *graph = new_graph(21);
+    tn_value *other = rounded(graph, add_f32_input(graph, "y", SHAPE(1, 2, 3, 3)), COARSE);
+    tn_value *joined = add_node(graph, NODE("Concat", ATTRIBUTES(INT("axis", 1))),
+                                VALUES(image(graph, "x", 3), other));
+    CHECK_REWRITTEN(graph, quantize(graph, joined, FINE),
+                    "QuantizeLinear QuantizeLinear QuantizedMap Concat");
+
+    /* One operand is a float. */
+    graph = new_graph(21);
+    CHECK_REWRITTEN(
+        graph,
+        quantize(graph, OP(graph, "Add", image(graph, "x", 3), add_f32_input(graph, "y", SCALAR)),
+                 FINE),
+        "... Add -QuantizedMap");
+}
+
 int main(void) {
+    test_maps();
     test_convolutions(1);
     test_convolutions(CHANNELS);
     test_matrix_products();

@@ -317,8 +317,8 @@ def test_what_the_quantization_tools_write(tmp_path, form, activations, weights,
     ("name", "counts"),
     [
         ("minilm", {"QuantizedMatMul": 36, "FusedAttention": 6, "DynamicQuantizeLinear": 24}),
-        ("resnet50", {"QuantizedConv": 53, "Add": 0, "QuantizeLinear": 2}),
-        ("mobilenetv2", {"QuantizedConv": 52, "Add": 0, "QuantizeLinear": 2}),
+        ("resnet50", {"QuantizedConv": 53, "QuantizedMap": 0, "QuantizeLinear": 1}),
+        ("mobilenetv2", {"QuantizedConv": 52, "QuantizedMap": 0, "QuantizeLinear": 1}),
     ],
 )
 def test_whole_models(name, counts):

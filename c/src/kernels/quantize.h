@@ -55,6 +55,15 @@ typedef struct tn_finish_block {
     int64_t offset;
 } tn_finish_block;
 
+/* The sum or the product of two operands, or one alone, as the bytes of a result. */
+typedef struct tn_byte_map {
+    tn_quantization operands[2];
+    tn_quantization result;
+    bool multiplies;
+} tn_byte_map;
+
+#define TN_MAX_BYTE_SUMS 256
+
 typedef struct tn_quantize_kernels {
     /* Divides by the scale, rounds ties to even and saturates. NaN gives the lowest value. */
     void (*quantize)(uint8_t *y, const float *x, int64_t count, tn_quantization how);
@@ -62,6 +71,13 @@ typedef struct tn_quantize_kernels {
     /* Widens the range from range[0] to range[1], which holds 0, to hold x. NaNs do not count. */
     void (*widen_range)(float range[2], const float *x, int64_t count);
     void (*finish)(const tn_finish *finish, const tn_finish_block *block);
+    /* b may be null. */
+    void (*map)(const tn_byte_map *how, uint8_t *y, const uint8_t *a, const uint8_t *b,
+                int64_t count);
+    /* Adds `length` bytes, with their bits flipped, to each of `count` sums. With a step of 1 they
+     * are runs that follow each other, and otherwise adjacent columns. */
+    void (*sum)(int64_t *sums, int64_t count, const uint8_t *x, int64_t length, int64_t step,
+                uint8_t flip);
 } tn_quantize_kernels;
 
 TN_DECLARE_KERNELS(quantize)

@@ -5,6 +5,7 @@
 #include "base/checked.h"
 #include "ops/conv_algorithms.h"
 #include "ops/registry.h"
+#include "ops/staged.h"
 
 enum {
     RING_FLOATS = 49152,
@@ -79,10 +80,9 @@ typedef struct chain_state {
     int64_t slabs; /* of channels */
     int64_t step;  /* the output rows that a full ring gives */
     /* A thread's memory is its ring, the product's scratch memory and the window's pointers. */
-    size_t workspace_offset;
+    tn_per_thread memory;
     int64_t ring_floats;
     int64_t scratch_floats;
-    int64_t thread_floats;
     bool is_shared;
 } chain_state;
 
@@ -146,12 +146,11 @@ static tn_status prepare(tn_call *call) {
     cut(call, state);
     state->product.a_rows = tn_index_map_linear(state->product.rows, state->product.depth);
 
-    const int64_t threads = (int64_t)call->threads->count;
     state->scratch_floats = tn_product_scratch_size(NULL, &state->product);
-    state->thread_floats =
-        tn_thread_stride(call->threads, state->ring_floats + state->scratch_floats +
-                                            tn_depthwise_scratch_size(&state->depthwise));
-    state->workspace_offset = tn_reserve_floats(call, threads * state->thread_floats);
+    state->memory = tn_reserve_per_thread(call,
+                                          state->ring_floats + state->scratch_floats +
+                                              tn_depthwise_scratch_size(&state->depthwise),
+                                          sizeof(float));
     return TN_OK;
 }
 
@@ -173,8 +172,7 @@ static void run_task(void *argument, size_t index, size_t thread) {
     const int64_t panels = tn_ceil_div(job.channels, panel);
     const int64_t first = tn_part_start(panels, state->slabs, slab) * panel;
     const int64_t width = window->input[2];
-    float *ring =
-        tn_workspace_floats(call, state->workspace_offset) + (int64_t)thread * state->thread_floats;
+    float *ring = tn_per_thread_data(call, state->memory, thread);
     product.scratch = ring + state->ring_floats;
     const float **pointers = (const float **)(product.scratch + state->scratch_floats);
 

@@ -1,6 +1,7 @@
 /* Convolution with one filter per channel, in one or two dimensions. */
 #include "base/checked.h"
 #include "ops/conv_algorithms.h"
+#include "ops/staged.h"
 #include "tensor/indexing.h"
 #include "tensor/relayout.h"
 
@@ -15,8 +16,7 @@
 typedef struct depthwise_state {
     tn_depthwise job;
     tn_packed_input weights;
-    size_t pointers_offset;
-    int64_t thread_floats;
+    tn_per_thread pointers;
 } depthwise_state;
 
 bool tn_conv_depthwise_usable(const tn_call *call) {
@@ -90,17 +90,15 @@ tn_status tn_conv_depthwise_prepare(tn_call *call) {
     TN_TRY(tn_conv_depthwise_prepare_job(call, &state->job, &state->weights));
     state->job.is_uncached =
         tn_desc_count(&call->inputs[0]) + tn_desc_count(&call->outputs[0]) > CACHED_FLOATS;
-    state->thread_floats = tn_thread_stride(call->threads, tn_depthwise_scratch_size(&state->job));
-    state->pointers_offset =
-        tn_reserve_floats(call, (int64_t)call->threads->count * state->thread_floats);
+    state->pointers =
+        tn_reserve_per_thread(call, tn_depthwise_scratch_size(&state->job), sizeof(float));
     return TN_OK;
 }
 
 static void run_rows(void *argument, int64_t begin, int64_t end, size_t thread) {
     const tn_call *call = argument;
     const depthwise_state *state = call->state;
-    const float **pointers = (const float **)(tn_workspace_floats(call, state->pointers_offset) +
-                                              (int64_t)thread * state->thread_floats);
+    const float **pointers = (const float **)tn_per_thread_data(call, state->pointers, thread);
     tn_select_depthwise_kernels()->rows(&state->job, begin, end, pointers);
 }
 

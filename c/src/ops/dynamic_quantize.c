@@ -36,6 +36,12 @@ static void measure(void *argument, int64_t begin, int64_t end, size_t thread) {
                                               end - begin);
 }
 
+tn_quantization tn_quantization_for_range(const float range[2]) {
+    const float scale = range[0] == range[1] ? 1 : (range[1] - range[0]) / UINT8_MAX;
+    return tn_quantization_of(TN_U8, scale,
+                              (int32_t)rintf(fminf(fmaxf(-range[0] / scale, 0), UINT8_MAX)));
+}
+
 static tn_status run(const tn_call *call) {
     const int64_t floats = (int64_t)call->threads->count * RANGE_FLOATS;
     float range[2] = {0, 0};
@@ -44,15 +50,14 @@ static tn_status run(const tn_call *call) {
                        (void *)call);
     tn_select_quantize_kernels()->widen_range(range, call->workspace, floats);
 
-    const float scale = range[0] == range[1] ? 1 : (range[1] - range[0]) / UINT8_MAX;
-    const uint8_t zero = (uint8_t)rintf(fminf(fmaxf(-range[0] / scale, 0), UINT8_MAX));
+    const tn_quantization how = tn_quantization_for_range(range);
     if (tn_call_has_output(call, 1)) {
-        *(float *)call->outputs[1].data = scale;
+        *(float *)call->outputs[1].data = how.scale;
     }
     if (tn_call_has_output(call, 2)) {
-        *(uint8_t *)call->outputs[2].data = zero;
+        *(uint8_t *)call->outputs[2].data = (uint8_t)how.zero;
     }
-    return tn_quantize_convert(call, tn_quantization_of(TN_U8, scale, zero));
+    return tn_quantize_convert(call, how);
 }
 
 static const tn_algorithm algorithms[] = {

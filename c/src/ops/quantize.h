@@ -27,6 +27,9 @@ typedef struct tn_quantize_params {
 tn_quantization tn_read_quantization(const tn_call *call, tn_dtype dtype, size_t scale,
                                      size_t zero);
 
+/* The u8 quantization of DynamicQuantizeLinear, for a range that holds 0. */
+tn_quantization tn_quantization_for_range(const float range[2]);
+
 /* A `prepare` hook: the first input and the first output are dense, in the input's order. */
 tn_status tn_quantize_keep_order(tn_call *call);
 

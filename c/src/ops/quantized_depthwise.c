@@ -2,6 +2,7 @@
 #include "kernels/byte_depthwise.h"
 #include "ops/conv_algorithms.h"
 #include "ops/quantized_tables.h"
+#include "ops/staged.h"
 
 /* Results that are worth a task. */
 #define GRAIN 8192
@@ -14,8 +15,7 @@ typedef struct depthwise_state {
     int64_t down;
     int64_t across;
     int64_t deep;
-    size_t scratch_offset;
-    int64_t thread_floats;
+    tn_per_thread scratch;
 } depthwise_state;
 
 #define PATCH_SUMS ((int64_t)TN_PATCH_ROWS * TN_PATCH_PIXELS * TN_PATCH_CHANNELS)
@@ -60,11 +60,9 @@ tn_status tn_quantized_depthwise_prepare(tn_call *call) {
     const tn_pair_grid grid =
         tn_pair_grid_of(&job->window, tn_min(job->window.output[1], TN_PATCH_ROWS),
                         tn_min(job->window.output[2], TN_PATCH_PIXELS));
-    state->thread_floats =
-        tn_thread_stride(call->threads, PATCH_SUMS + grid.rows * grid.columns *
-                                                         tn_usable_byte_depthwise_kernels()->lanes);
-    state->scratch_offset =
-        tn_reserve_floats(call, (int64_t)call->threads->count * state->thread_floats);
+    state->scratch = tn_reserve_per_thread(
+        call, PATCH_SUMS + grid.rows * grid.columns * tn_usable_byte_depthwise_kernels()->lanes,
+        sizeof(float));
     return tn_conv_prepare_tap_major(call, &state->weights);
 }
 
@@ -114,8 +112,7 @@ static void run_patches(void *argument, int64_t begin, int64_t end, size_t threa
     const tn_call *call = argument;
     const depthwise_state *state = call->state;
     const int64_t *output = state->job.window.output;
-    float *scratch =
-        tn_workspace_floats(call, state->scratch_offset) + (int64_t)thread * state->thread_floats;
+    float *scratch = tn_per_thread_data(call, state->scratch, thread);
     for (int64_t index = begin; index < end; index++) {
         const tn_patch patch = patch_at(state, index);
         if (call->threads->count > 1 && (index == begin || patch.first_channel == 0)) {

@@ -1,6 +1,5 @@
 /* QEmbedLayerNormalization and DynamicQuantizeLSTM of the domain com.microsoft: float operators
- * whose weights have 8 bits. Both are expanded into the float operator, whose nodes check the
- * sizes.
+ * whose weights have 8 bits. Both are expanded into nodes that check the sizes.
  */
 #include "ops/expansion.h"
 #include "ops/quantize.h"
@@ -45,9 +44,8 @@ static tn_status check_weight_types(const tn_call *call, size_t weight, size_t s
     return tn_require_type(call, zero, TN_TYPE(call->inputs[weight].dtype));
 }
 
-/* Gives the expanded node's outputs to a float node with its attributes. */
-static tn_status emit_float_node(tn_expansion *e, tn_node_info info, int opset,
-                                 tn_value **outputs) {
+/* Gives the expanded node's outputs to another with its attributes. */
+static tn_status emit_in_place(tn_expansion *e, tn_node_info info, int opset, tn_value **outputs) {
     info.attributes = e->node->attributes;
     info.attribute_count = e->node->attribute_count;
     info.output_count = e->node->output_count;
@@ -93,7 +91,7 @@ static tn_status expand_embed(tn_graph *graph, const tn_node *node, tn_value **o
                                .op_type = "EmbedLayerNormalization",
                                .inputs = inputs,
                                .input_count = EMBED_SCALES};
-    return emit_float_node(&e, info, node->opset, outputs);
+    return emit_in_place(&e, info, node->opset, outputs);
 }
 
 static tn_status infer_lstm_types(tn_call *call) {
@@ -106,39 +104,24 @@ static tn_status infer_lstm_types(tn_call *call) {
 }
 
 static tn_status infer_lstm_shapes(tn_call *call) {
-    for (size_t i = LSTM_SCALES; i < LSTM_INPUTS; i++) {
-        const size_t weight = LSTM_W + (i - LSTM_SCALES) / 2;
-        TN_TRY(tn_require_rank(call, weight, 3, 3));
-        const tn_tensor_desc *w = &call->inputs[weight];
-        const tn_tensor_desc expected = {.dtype = call->inputs[i].dtype,
-                                         .rank = call->inputs[i].rank == 1 ? 1 : 2,
-                                         .shape = {w->shape[0], w->shape[2]}};
-        TN_TRY(tn_require_shape("a scale or a zero point", &call->inputs[i], &expected));
-    }
     for (size_t i = 0; i < call->output_count; i++) {
         TN_TRY(tn_set_rank(&call->outputs[i], i == 0 ? 4 : 3));
     }
     return TN_OK;
 }
 
-/* A weight is [directions, inputs, gates], with a scale per direction or per direction and gate. */
-static tn_value *lstm_weight(tn_expansion *e, size_t weight) {
-    tn_value *const *given = &e->node->inputs[LSTM_SCALES + 2 * (weight - LSTM_W)];
-    tn_value *shape = tn_emit_ints(e, (int64_t[]){0, 1, -1}, 3);
-    tn_value *zero = TN_EMIT(e, "Reshape", tn_emit_cast(e, given[1], TN_F32), shape);
-    tn_value *steps = TN_EMIT(e, "Sub", tn_emit_cast(e, e->node->inputs[weight], TN_F32), zero);
-    tn_value *scale = TN_EMIT(e, "Reshape", given[0], shape);
-    return tn_emit_transpose(e, TN_EMIT(e, "Mul", steps, scale), (int64_t[]){0, 2, 1}, 3);
-}
-
 static tn_status expand_lstm(tn_graph *graph, const tn_node *node, tn_value **outputs) {
     tn_expansion e = {graph, node, TN_OK};
-    tn_value *inputs[LSTM_SCALES];
-    for (size_t i = 0; i < LSTM_SCALES; i++) {
-        inputs[i] = i == LSTM_W || i == LSTM_R ? lstm_weight(&e, i) : node->inputs[i];
+    tn_value *inputs[LSTM_INPUTS];
+    for (size_t i = 0; i < LSTM_INPUTS; i++) {
+        /* A weight comes as [directions, inputs, gates]. */
+        inputs[i] = i == LSTM_W || i == LSTM_R
+                        ? tn_emit_transpose(&e, node->inputs[i], (int64_t[]){0, 2, 1}, 3)
+                        : node->inputs[i];
     }
-    const tn_node_info info = {.op_type = "LSTM", .inputs = inputs, .input_count = LSTM_SCALES};
-    return emit_float_node(&e, info, TN_LAST_OPSET, outputs);
+    const tn_node_info info = {
+        .op_type = "QuantizedLSTM", .inputs = inputs, .input_count = LSTM_INPUTS};
+    return emit_in_place(&e, info, TN_LAST_OPSET, outputs);
 }
 
 #define ATTRIBUTE(key, kind) {.name = (key), .type = TN_ATTRIBUTE_##kind}

@@ -99,7 +99,8 @@ static tn_status parse(const tn_node *node, void *parsed) {
 static tn_status infer_types(tn_call *call) {
     tn_dtype dtype = call->inputs[0].dtype;
     TN_TRY(tn_require_type(call, 0, TN_FLOAT_TYPES));
-    for (size_t i = 1; i < call->input_count; i++) {
+    for (size_t i = tn_recurrent_has_bytes(call) ? TN_RECURRENT_BIAS : 1;
+         i < call->input_count && i < TN_RECURRENT_INPUTS; i++) {
         TN_TRY(tn_require_type(call, i, TN_TYPE(i == TN_RECURRENT_LENGTHS ? TN_I32 : dtype)));
     }
     for (size_t i = 0; i < call->output_count; i++) {
@@ -140,12 +141,17 @@ static tn_status infer_shapes(tn_call *call) {
         state,
         state,
         shaped(x->dtype, 2, ways, times(3, size), 0)};
-    for (size_t i = 1; i < call->input_count; i++) {
+    for (size_t i = 1; i < call->input_count && i < TN_RECURRENT_INPUTS; i++) {
         if (tn_call_has_input(call, i) && tn_shapes_differ(&call->inputs[i], &expected[i])) {
             return TN_FAIL(TN_SHAPE_MISMATCH, "input %zu is %s; expected %s", i,
                            tn_desc_format(&call->inputs[i]).text,
                            tn_desc_format(&expected[i]).text);
         }
+    }
+    for (size_t i = TN_RECURRENT_INPUTS; i < call->input_count; i++) {
+        const tn_tensor_desc like = shaped(call->inputs[i].dtype, call->inputs[i].rank == 1 ? 1 : 2,
+                                           ways, times(gates, size), 0);
+        TN_TRY(tn_require_shape("a scale or a zero point", &call->inputs[i], &like));
     }
     for (size_t i = 0; i < call->output_count; i++) {
         tn_copy_shape(&call->outputs[i], &state);
@@ -174,10 +180,10 @@ static const tn_attribute_spec gru_attributes[] = {
 static const tn_attribute_spec lstm_attributes[] = {
     {.name = "input_forget", .type = TN_ATTRIBUTE_INT}, ATTRIBUTES, {0}};
 
-#define RECURRENT(op_name, kind, inputs, outputs, specs)                                           \
+#define RECURRENT(op_name, kind, inputs, outputs, specs, more_flags)                               \
     {.name = (op_name),                                                                            \
      .first_opset = 7,                                                                             \
-     .flags = TN_OP_OPTIONAL_OUTPUTS,                                                              \
+     .flags = TN_OP_OPTIONAL_OUTPUTS | (more_flags),                                               \
      .min_inputs = 3,                                                                              \
      .max_inputs = (inputs),                                                                       \
      .max_outputs = (outputs),                                                                     \
@@ -190,8 +196,10 @@ static const tn_attribute_spec lstm_attributes[] = {
      .algorithms = tn_recurrent_algorithms}
 
 const tn_op tn_recurrent_ops[] = {
-    RECURRENT("RNN", TN_CELL_RNN, TN_RECURRENT_MEMORY, 2, gru_attributes + 1),
-    RECURRENT("GRU", TN_CELL_GRU, TN_RECURRENT_MEMORY, 2, gru_attributes),
-    RECURRENT("LSTM", TN_CELL_LSTM, TN_RECURRENT_INPUTS, 3, lstm_attributes),
+    RECURRENT("RNN", TN_CELL_RNN, TN_RECURRENT_MEMORY, 2, gru_attributes + 1, 0),
+    RECURRENT("GRU", TN_CELL_GRU, TN_RECURRENT_MEMORY, 2, gru_attributes, 0),
+    RECURRENT("LSTM", TN_CELL_LSTM, TN_RECURRENT_INPUTS, 3, lstm_attributes, 0),
+    RECURRENT("QuantizedLSTM", TN_CELL_LSTM, TN_RECURRENT_INPUTS + 4, 3, lstm_attributes,
+              TN_OP_INTERNAL),
     {0},
 };

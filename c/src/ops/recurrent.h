@@ -18,6 +18,12 @@ enum {
     TN_RECURRENT_INPUTS
 };
 
+/* QuantizedLSTM, which DynamicQuantizeLSTM becomes, has W and R of 8 bits. The scale and the zero
+ * point of each follow LSTM's inputs. */
+static inline bool tn_recurrent_has_bytes(const tn_call *call) {
+    return call->input_count > TN_RECURRENT_INPUTS;
+}
+
 typedef struct tn_recurrent_params {
     int directions;
     bool reverse;        /* for one direction; the second of two always is */

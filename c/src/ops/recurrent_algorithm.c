@@ -3,6 +3,7 @@
 #include "ops/checks.h"
 #include "ops/packed_weights.h"
 #include "ops/recurrent.h"
+#include "ops/recurrent_bytes.h"
 #include "ops/staged.h"
 #include "tensor/convert.h"
 #include "tensor/indexing.h"
@@ -26,6 +27,7 @@ typedef struct recurrent_state {
     int64_t batch;
     int64_t size;
     tn_packed_input weights[2]; /* for f32 */
+    tn_byte_gates *byte_gates;  /* two, in their place; or null */
     tn_staged x;
     tn_staged bias;
     tn_staged peepholes;
@@ -113,8 +115,8 @@ static tn_status pack(tn_call *call, uint32_t *replaced) {
     int directions = ((const tn_recurrent_params *)call->params)->directions;
     for (size_t input = TN_RECURRENT_W; input <= TN_RECURRENT_R; input++) {
         const tn_tensor_desc *weight = &call->inputs[input];
-        if (call->constants[input] && weight->dtype != TN_F64 && weight->rank == 3 &&
-            weight->shape[0] == directions) {
+        if (call->constants[input] && !tn_recurrent_has_bytes(call) && weight->dtype != TN_F64 &&
+            weight->rank == 3 && weight->shape[0] == directions) {
             TN_TRY(prepare_weights(call, input, &(tn_packed_input){0}));
             *replaced |= 1U << input;
         }
@@ -139,6 +141,13 @@ static tn_status prepare(tn_call *call) {
     state->x = tn_stage_input(call, TN_RECURRENT_X, dtype);
     state->bias = tn_stage_input(call, TN_RECURRENT_BIAS, dtype);
     state->peepholes = tn_stage_input(call, TN_RECURRENT_PEEPHOLES, dtype);
+    if (tn_recurrent_has_bytes(call)) {
+        state->byte_gates = tn_region_allocate(call->region, 2, sizeof *state->byte_gates);
+        TN_TRY(state->byte_gates ? TN_OK : TN_OUT_OF_MEMORY);
+        TN_TRY(tn_byte_gates_prepare(call, TN_RECURRENT_W, state->steps * state->batch,
+                                     state->byte_gates));
+        return tn_byte_gates_prepare(call, TN_RECURRENT_R, state->batch, state->byte_gates + 1);
+    }
     for (size_t i = 0; i < 2 && dtype == TN_F32; i++) {
         TN_TRY(prepare_weights(call, TN_RECURRENT_W + i, &state->weights[i]));
     }
@@ -179,20 +188,27 @@ static tn_product product_with(const pass *p, size_t input, int64_t first, int64
     int64_t b = p->state->dtype == TN_F32 ? packed_offset(p->call, input, p->direction, first)
                                           : (p->direction * shape[1] + first) * shape[2];
     int64_t bias = (2 * p->direction + (int64_t)which) * shape[1] + first;
-    return (tn_product){.batch = 1,
-                        .rows = p->state->batch,
-                        .columns = columns,
-                        .a = (const float *)state_of(p, HIDDEN, 0),
-                        .a_rows = tn_index_map_linear(p->state->batch, p->state->size),
-                        .depth = shape[2],
-                        .segments = 1,
-                        .b = (const float *)(p->weights[which] + bytes_of(p, b)),
-                        .c_row_stride = shape[1],
-                        .bias = p->bias ? (const float *)(p->bias + bytes_of(p, bias)) : NULL};
+    return (tn_product){
+        .batch = 1,
+        .rows = p->state->batch,
+        .columns = columns,
+        .a = (const float *)state_of(p, HIDDEN, 0),
+        .a_rows = tn_index_map_linear(p->state->batch, p->state->size),
+        .depth = shape[2],
+        .segments = 1,
+        .b = p->state->byte_gates ? NULL : (const float *)(p->weights[which] + bytes_of(p, b)),
+        .c_row_stride = shape[1],
+        .bias = p->bias ? (const float *)(p->bias + bytes_of(p, bias)) : NULL};
 }
 
 /* With f64, the product's pointers are to doubles, and b is as it was given. */
 static void multiply(const pass *p, tn_product *product, char *c, bool accumulates) {
+    /* Of an LSTM's two products, only that with R accumulates. */
+    if (p->state->byte_gates) {
+        tn_byte_gates_multiply(p->call, &p->state->byte_gates[accumulates], product->a, (float *)c,
+                               accumulates);
+        return;
+    }
     product->c = (float *)c;
     product->residual = accumulates ? product->c : NULL;
     if (p->state->dtype == TN_F32) {
@@ -300,6 +316,10 @@ static void run_direction(pass *p) {
     int64_t columns = p->cell.kind * state->size;
     int64_t first = count_first_rows(call, TN_RECURRENT_R);
 
+    for (size_t i = 0; state->byte_gates && i < 2; i++) {
+        tn_byte_gates_begin(call, &state->byte_gates[i], p->direction,
+                            product_with(p, TN_RECURRENT_W + i, 0, columns).bias);
+    }
     tn_product product = product_with(p, TN_RECURRENT_W, 0, columns);
     product.a = (const float *)p->x;
     product.rows *= state->steps;
@@ -336,7 +356,7 @@ static tn_status run(const tn_call *call) {
               .x = tn_staged_input(call, TN_RECURRENT_X, state->x),
               .bias = tn_staged_input(call, TN_RECURRENT_BIAS, state->bias),
               .peepholes = tn_staged_input(call, TN_RECURRENT_PEEPHOLES, state->peepholes)};
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < 2 && !state->byte_gates; i++) {
         p.weights[i] = state->dtype == TN_F32
                            ? (const char *)tn_packed_input_get(call, &state->weights[i])
                            : call->inputs[TN_RECURRENT_W + i].data;

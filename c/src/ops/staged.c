@@ -54,6 +54,7 @@ const void *tn_staged_input(const tn_call *call, size_t input, tn_staged staged)
 }
 
 tn_per_thread tn_reserve_per_thread(tn_call *call, int64_t count, size_t item_size) {
-    size_t bytes = (size_t)tn_round_up(count * (int64_t)item_size, TN_ALIGNMENT);
+    size_t bytes =
+        (size_t)tn_thread_stride(call->threads, tn_ceil_div(count * (int64_t)item_size, 4)) * 4;
     return (tn_per_thread){tn_reserve_bytes(call, bytes * call->threads->count), bytes};
 }

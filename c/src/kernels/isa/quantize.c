@@ -224,4 +224,82 @@ static void finish(const tn_finish *f, const tn_finish_block *block) {
     }
 }
 
-const tn_quantize_kernels TN_ISA_KERNELS(quantize) = {quantize, dequantize, widen_range, finish};
+/* The scales are in steps of the result. A product has only the first. */
+TN_ALWAYS_INLINE void map_group(const tn_byte_map *how, int operands, bool multiplies, uint8_t *y,
+                                const uint8_t *const *x, int64_t first, int64_t count) {
+    tn_vf values[4] = {0};
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < 4; i++) {
+        const int64_t lanes = tn_min(count - i * TN_LANES, TN_LANES);
+#pragma GCC unroll 2
+        for (int k = 0; k < operands; k++) {
+            if (lanes <= 0) {
+                continue;
+            }
+            const tn_quantization own = how->operands[k];
+            const tn_vf steps =
+                tn_vf_sub(load_unsigned(x[k] + first + i * TN_LANES, lanes, own.flip),
+                          tn_vf_splat((float)own.zero));
+            values[i] = k && multiplies ? tn_vf_mul(values[i], steps)
+                                        : tn_vf_fma(steps, tn_vf_splat(own.scale), values[i]);
+        }
+    }
+    store_group(y + first, values, count, how->result, 0, UINT8_MAX);
+}
+
+TN_ALWAYS_INLINE void map_as(tn_byte_map how, int operands, bool multiplies, uint8_t *y,
+                             const uint8_t *const *x, int64_t count) {
+    int64_t i = 0;
+    for (; i + GROUP <= count; i += GROUP) {
+        map_group(&how, operands, multiplies, y, x, i, GROUP);
+    }
+    if (i < count) {
+        map_group(&how, operands, multiplies, y, x, i, count - i);
+    }
+}
+
+static void map(const tn_byte_map *given, uint8_t *y, const uint8_t *a, const uint8_t *b,
+                int64_t count) {
+    const uint8_t *const x[] = {a, b};
+    tn_byte_map how = *given;
+    how.operands[0].scale *= (how.multiplies ? how.operands[1].scale : 1) / how.result.scale;
+    how.operands[1].scale /= how.result.scale;
+    if (!b) {
+        map_as(how, 1, false, y, x, count);
+    } else if (how.multiplies) {
+        map_as(how, 2, true, y, x, count);
+    } else {
+        map_as(how, 2, false, y, x, count);
+    }
+}
+
+/* So many bytes sum to no more than 16 bits, in which compilers vectorize these loops best. */
+#define SHORT_RUN 256
+
+static void sum(int64_t *sums, int64_t count, const uint8_t *x, int64_t length, int64_t step,
+                uint8_t flip) {
+    for (int64_t i = 0; step == 1 && i < count; i++) {
+        for (int64_t first = 0; first < length; first += SHORT_RUN) {
+            const uint8_t *run = x + i * length + first;
+            uint16_t part = 0;
+            for (int64_t k = 0, end = tn_min(SHORT_RUN, length - first); k < end; k++) {
+                part += (uint8_t)(run[k] ^ flip);
+            }
+            sums[i] += part;
+        }
+    }
+    for (int64_t first = 0; step != 1 && first < length; first += SHORT_RUN) {
+        uint16_t parts[TN_MAX_BYTE_SUMS] = {0};
+        for (int64_t k = first; k < tn_min(length, first + SHORT_RUN); k++) {
+            for (int64_t i = 0; i < count; i++) {
+                parts[i] += (uint8_t)(x[k * step + i] ^ flip);
+            }
+        }
+        for (int64_t i = 0; i < count; i++) {
+            sums[i] += parts[i];
+        }
+    }
+}
+
+const tn_quantize_kernels TN_ISA_KERNELS(quantize) = {quantize, dequantize, widen_range,
+                                                      finish,   map,        sum};
