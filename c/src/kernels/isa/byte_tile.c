@@ -143,10 +143,11 @@ TN_ALWAYS_INLINE void copy_piece(uint8_t *to, const uint8_t *from, int64_t size,
     }
     uint64_t piece = 0;
     uint64_t mask = 0;
-    memcpy(&piece, from, (size_t)size);
+    const size_t bytes = size < 8 ? (size_t)size : sizeof piece;
+    memcpy(&piece, from, bytes);
     memcpy(&mask, &flips, sizeof mask);
     piece ^= mask;
-    memcpy(to, &piece, (size_t)size);
+    memcpy(to, &piece, bytes);
 }
 
 /* The last piece of a run may overlap the one before. */
