@@ -12,4 +12,9 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 file(GLOB_RECURSE clients ${root}/bench/*.c ${root}/c/examples/*.c ${root}/python/*.c)
 add_library(clients OBJECT ${clients})
 target_link_libraries(clients PRIVATE tenon::tenon Python::Module)
-set_source_files_properties(${root}/bench/peak.c PROPERTIES INCLUDE_DIRECTORIES ${root}/c/src)
+set_source_files_properties(${root}/bench/bandwidth.c ${root}/bench/peak.c PROPERTIES
+  INCLUDE_DIRECTORIES ${root}/c/src)
+
+# Only Clang's fuzzing build links these.
+add_library(fuzzers OBJECT ${root}/tests/fuzz/reader.c)
+target_link_libraries(fuzzers PRIVATE test_support)

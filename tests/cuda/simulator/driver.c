@@ -25,6 +25,13 @@ CUresult cuInit(unsigned Flags) {
     return simulated.count > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
+/* A null function would never be found in the cache of compiled kernels. */
+CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {
+    (void)hmod;
+    *hfunc = (CUfunction)name;
+    return CUDA_SUCCESS;
+}
+
 /* NVRTC asks a driver for its cache in this way. */
 CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId) {
     (void)pExportTableId;
