@@ -181,6 +181,16 @@ def movement(n: int) -> Iterator[Case]:
     yield dynamic("Compress", x, x[0] > 0, axis=0)
     yield dynamic("Compress", x, x.ravel() > 0, note="elements")
     yield case("OneHot", rows, np.array(n), reals(0, 1))
+    lengths: dict[str, Any] = {"min_gram_length": 1, "max_gram_length": 2, "max_skip_count": 1}
+    pool: dict[str, Any] = {
+        "pool_int64s": [*range(n), *(token for i in range(n) for token in (i, n - 1 - i))],
+        "ngram_counts": [0, n],
+    }
+    places: dict[str, Any] = {
+        "ngram_indexes": list(range(2 * n)),
+        "weights": [i / n for i in range(2 * n)],
+    }
+    yield case("TfIdfVectorizer", below(n, n // 4, n), mode="TFIDF", **lengths, **pool, **places)
 
 
 def generators(n: int) -> Iterator[Case]:
