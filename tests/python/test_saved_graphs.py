@@ -1,5 +1,7 @@
 """The files that Tenon's writer makes, judged by ONNX's checker and by ONNX Runtime."""
 
+import fcntl
+import os
 import subprocess
 from pathlib import Path
 
@@ -16,15 +18,18 @@ RUNNABLE = ["attributes", "external", "names", "no_opset", "opset_7", "opset_13"
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    """The folder in which tests/c/onnx_writer.c has left its files."""
-    build = ROOT / "build" / "saved-graphs"
+    """The folder in which tests/c/onnx_writer.c has left its files. TENON_C_BUILD may name a
+    finished build of the C suites."""
     folder = tmp_path_factory.mktemp("saved")
-    for command in (
-        ["cmake", "-S", ROOT / "c", "-B", build, "-DTENON_TESTS=ON", "-DCMAKE_BUILD_TYPE=Debug"],
-        ["cmake", "--build", build, "--target", "test_onnx_writer"],
-        [build / "tests" / "test_onnx_writer", folder],
-    ):
-        subprocess.run(command, check=True)
+    build = Path(os.environ.get("TENON_C_BUILD", ROOT / "build" / "saved-graphs"))
+    if "TENON_C_BUILD" not in os.environ:
+        build.mkdir(parents=True, exist_ok=True)
+        with open(build / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # Several of pytest's processes may come here.
+            options = ["-DTENON_TESTS=ON", "-DCMAKE_BUILD_TYPE=Debug"]
+            subprocess.run(["cmake", "-S", ROOT / "c", "-B", build, *options], check=True)
+            subprocess.run(["cmake", "--build", build, "--target", "test_onnx_writer"], check=True)
+    subprocess.run([build / "tests" / "test_onnx_writer", folder], check=True)
     return folder
 
 
