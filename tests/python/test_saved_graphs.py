@@ -24,7 +24,7 @@ def saved(tmp_path_factory):
     build = Path(os.environ.get("TENON_C_BUILD", ROOT / "build" / "saved-graphs"))
     if "TENON_C_BUILD" not in os.environ:
         build.mkdir(parents=True, exist_ok=True)
-        with open(build / "lock", "w") as lock:
+        with (build / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # Several of pytest's processes may come here.
             options = ["-DTENON_TESTS=ON", "-DCMAKE_BUILD_TYPE=Debug"]
             subprocess.run(["cmake", "-S", ROOT / "c", "-B", build, *options], check=True)

@@ -43,7 +43,8 @@ static tn_status prepare_map(tn_call *call) {
                                                  params->map.operands[0]);
         tn_select_elementwise_kernels()->by_function[TN_FUNCTION_ACTIVATION](
             &(tn_formula){.function = TN_FUNCTION_ACTIVATION, .activation = params->activation},
-            &(tn_elementwise_rows){.rows = 1, .count = BYTE_VALUES, .y = values, .a = {values}});
+            &(tn_elementwise_rows){
+                .rows = 1, .count = BYTE_VALUES, .y = values, .a = {.data = values}});
         tn_select_quantize_kernels()->quantize(state->table, values, BYTE_VALUES,
                                                params->map.result);
     }

@@ -162,6 +162,7 @@ typedef struct pass {
     const char *weights[2];
     const char *bias;
     const char *peepholes;
+    const tn_byte_gates *byte_gates; /* in place of `weights`, if those are bytes */
     int64_t direction;
     int64_t step;
     tn_cell cell;
@@ -188,24 +189,24 @@ static tn_product product_with(const pass *p, size_t input, int64_t first, int64
     int64_t b = p->state->dtype == TN_F32 ? packed_offset(p->call, input, p->direction, first)
                                           : (p->direction * shape[1] + first) * shape[2];
     int64_t bias = (2 * p->direction + (int64_t)which) * shape[1] + first;
-    return (tn_product){
-        .batch = 1,
-        .rows = p->state->batch,
-        .columns = columns,
-        .a = (const float *)state_of(p, HIDDEN, 0),
-        .a_rows = tn_index_map_linear(p->state->batch, p->state->size),
-        .depth = shape[2],
-        .segments = 1,
-        .b = p->state->byte_gates ? NULL : (const float *)(p->weights[which] + bytes_of(p, b)),
-        .c_row_stride = shape[1],
-        .bias = p->bias ? (const float *)(p->bias + bytes_of(p, bias)) : NULL};
+    return (tn_product){.batch = 1,
+                        .rows = p->state->batch,
+                        .columns = columns,
+                        .a = (const float *)state_of(p, HIDDEN, 0),
+                        .a_rows = tn_index_map_linear(p->state->batch, p->state->size),
+                        .depth = shape[2],
+                        .segments = 1,
+                        .b = p->byte_gates ? NULL
+                                           : (const float *)(p->weights[which] + bytes_of(p, b)),
+                        .c_row_stride = shape[1],
+                        .bias = p->bias ? (const float *)(p->bias + bytes_of(p, bias)) : NULL};
 }
 
 /* With f64, the product's pointers are to doubles, and b is as it was given. */
 static void multiply(const pass *p, tn_product *product, char *c, bool accumulates) {
     /* Of an LSTM's two products, only that with R accumulates. */
-    if (p->state->byte_gates) {
-        tn_byte_gates_multiply(p->call, &p->state->byte_gates[accumulates], product->a, (float *)c,
+    if (p->byte_gates) {
+        tn_byte_gates_multiply(p->call, &p->byte_gates[accumulates], product->a, (float *)c,
                                accumulates);
         return;
     }
@@ -353,10 +354,11 @@ static tn_status run(const tn_call *call) {
     }
     pass p = {.call = call,
               .state = state,
+              .byte_gates = state->byte_gates,
               .x = tn_staged_input(call, TN_RECURRENT_X, state->x),
               .bias = tn_staged_input(call, TN_RECURRENT_BIAS, state->bias),
               .peepholes = tn_staged_input(call, TN_RECURRENT_PEEPHOLES, state->peepholes)};
-    for (size_t i = 0; i < 2 && !state->byte_gates; i++) {
+    for (size_t i = 0; i < 2 && !p.byte_gates; i++) {
         p.weights[i] = state->dtype == TN_F32
                            ? (const char *)tn_packed_input_get(call, &state->weights[i])
                            : call->inputs[TN_RECURRENT_W + i].data;

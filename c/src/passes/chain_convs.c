@@ -36,7 +36,7 @@ tn_status tn_chain_convs(tn_optimizer *optimizer) {
     for (size_t i = 0, count = optimizer->graph->node_count; i < count; i++) {
         tn_node *first = optimizer->graph->nodes[i];
         tn_node *second = is_pointwise(first) ? tn_sole_consumer(first->outputs[0]) : NULL;
-        if (!is_depthwise(second) || !tn_begin_rewrite(optimizer)) {
+        if (!second || !is_depthwise(second) || !tn_begin_rewrite(optimizer)) {
             continue;
         }
         const tn_conv_chain_params params = {*(const tn_conv_params *)first->params,

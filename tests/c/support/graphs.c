@@ -106,7 +106,8 @@ static void save_seed(const tn_graph *graph) {
     static int seen;
     const char *folder = getenv("TENON_SEED_FOLDER");
     tn_tensor *bytes = NULL;
-    if (folder && (++seen <= 40 || seen % 32 == 0) && tn_graph_serialize(graph, &bytes) == TN_OK &&
+    seen += folder != NULL;
+    if (folder && (seen <= 40 || seen % 32 == 0) && tn_graph_serialize(graph, &bytes) == TN_OK &&
         bytes->byte_size <= MAX_SEED_BYTES) {
         uint64_t hash = 0;
         for (size_t i = 0; i < bytes->byte_size; i++) {
