@@ -270,11 +270,15 @@ SETTLED = [
     ("Cast", [floats(NAN, INF, -INF, -1.9)], {"to": 7}, ints(0, 2**63 - 1, -(2**63), -1)),
     ("Cast", [ints(2**60 + 2**36 + 1)], {"to": 1}, floats(2**60 + 2**37)),
     ("BitCast", [one([0, 2], "B")], {"to": TensorProto.BOOL}, one([0, 1], bool)),
-    (
-        "BitShift",
-        [one([1, 1], "Q"), one([63, 64], "Q")],
-        {"direction": "LEFT"},
-        one([2**63, 0], "Q"),
+    *(
+        (
+            "BitShift",
+            [one([start] * 72, code), one([bits - 1, bits, 200] * 24, code)],
+            {"direction": direction},
+            one([end, 0, 0] * 24, code),
+        )
+        for code, bits in zip("BHIQ", [8, 16, 32, 64], strict=True)
+        for direction, start, end in [("LEFT", 1, 2 ** (bits - 1)), ("RIGHT", 2 ** (bits - 1), 1)]
     ),
     ("Softsign", [floats(INF, -INF)], {}, floats(1, -1)),
     ("Gelu", [floats(INF, -INF)], {}, floats(INF, 0)),

@@ -1,5 +1,6 @@
 /* The formulas for which widening the elements to 64 bits would double the time or worse: tests,
- * the simple arithmetic of 32-bit and 64-bit integers, Pow and Mod of f32, and Tanh of f64. */
+ * the simple arithmetic of 32-bit and 64-bit integers, shifts, Pow and Mod of f32, and Tanh of f64.
+ */
 #ifndef TN_KERNELS_TYPED_H
 #define TN_KERNELS_TYPED_H
 
@@ -15,6 +16,9 @@ typedef void (*tn_typed_kernel)(const tn_formula *formula, void *y, const void *
 typedef struct tn_typed_kernels {
     /* Null if there is none. */
     tn_typed_kernel (*find)(tn_function function, tn_dtype dtype);
+
+    /* For either shift, of any unsigned type. */
+    tn_typed_kernel (*find_shift)(tn_function function, tn_dtype dtype);
 
     /* Within a few units in the last place. y may be x. */
     void (*tanh)(double *y, const double *x, int64_t count);

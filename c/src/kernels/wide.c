@@ -315,29 +315,6 @@ static void apply_to_bytes(tn_function function, uint8_t *y, const uint8_t *a, c
     }
 }
 
-#define SHIFT(type)                                                                                \
-    for (int64_t i = 0; i < count; i++) {                                                          \
-        uint64_t value = ((const type *)a)[i];                                                     \
-        uint64_t bits = ((const type *)b)[i];                                                      \
-        uint64_t moved = left ? value << bits % 64 : value >> bits % 64;                           \
-        ((type *)y)[i] = (type)(bits < 64 ? moved : 0);                                            \
-    }                                                                                              \
-    return
-
-static void shift_bits(bool left, size_t size, void *y, const void *a, const void *b,
-                       int64_t count) {
-    switch (size) {
-    case 1:
-        SHIFT(uint8_t);
-    case 2:
-        SHIFT(uint16_t);
-    case 4:
-        SHIFT(uint32_t);
-    default:
-        SHIFT(uint64_t);
-    }
-}
-
 bool tn_wide_has_integer_form(tn_function function) {
     return function <= TN_FUNCTION_SQUARE || function == TN_FUNCTION_SHRINK ||
            !tn_function_is_unary(function);
@@ -351,8 +328,7 @@ void tn_wide_apply(const tn_formula *formula, tn_dtype wide, void *y, const void
         tn_select_elementwise_kernels()->by_function[formula->function](formula, &rows);
     } else if (formula->function == TN_FUNCTION_SHIFT_LEFT ||
                formula->function == TN_FUNCTION_SHIFT_RIGHT) {
-        shift_bits(formula->function == TN_FUNCTION_SHIFT_LEFT, tn_dtype_size(wide), y, a, b,
-                   count);
+        tn_select_typed_kernels()->find_shift(formula->function, wide)(formula, y, a, b, count);
     } else if (tn_function_is_on_bits(formula->function)) {
         apply_to_bytes(formula->function, y, a, b, count * (int64_t)tn_dtype_size(wide));
     } else if (wide == TN_F64) {

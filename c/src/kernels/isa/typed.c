@@ -2,6 +2,7 @@
 #include "kernels/typed.h"
 
 #include "simd/simd.h"
+#include "tensor/layout.h"
 
 #include <math.h>
 #include <string.h>
@@ -105,6 +106,23 @@ static tn_typed_kernel find(tn_function function, tn_dtype dtype) {
     }
 }
 
+#define SHIFTS(bits)                                                                               \
+    BINARY(left_##bits, uint##bits##_t, uint##bits##_t, b < (bits) ? a << b : 0)                   \
+    BINARY(right_##bits, uint##bits##_t, uint##bits##_t, b < (bits) ? a >> b : 0)
+
+SHIFTS(8)
+SHIFTS(16)
+SHIFTS(32)
+SHIFTS(64)
+
+static tn_typed_kernel find_shift(tn_function function, tn_dtype dtype) {
+    static const tn_typed_kernel by_size[][2] = {[1] = {left_8, right_8},
+                                                 [2] = {left_16, right_16},
+                                                 [4] = {left_32, right_32},
+                                                 [8] = {left_64, right_64}};
+    return by_size[tn_dtype_size(dtype)][function == TN_FUNCTION_SHIFT_RIGHT];
+}
+
 typedef double doubles __attribute__((vector_size(sizeof(tn_vf))));
 typedef uint64_t words __attribute__((vector_size(sizeof(tn_vf))));
 
@@ -144,4 +162,4 @@ static void f64_tanh(double *y, const double *x, int64_t count) {
     }
 }
 
-const tn_typed_kernels TN_ISA_KERNELS(typed) = {find, f64_tanh};
+const tn_typed_kernels TN_ISA_KERNELS(typed) = {find, find_shift, f64_tanh};
