@@ -87,7 +87,7 @@ static tn_patch patch_at(const depthwise_state *state, int64_t index) {
     return patch;
 }
 
-/* A patch walks down its columns, and would wait for each line that is in another core's cache. So
+/* A patch walks down its columns, and would wait for each line that is not in this core's cache. So
  * the first of those at one place asks for all its input at once. */
 static void prefetch_input(const tn_byte_depthwise *job, const tn_patch *patch) {
     const tn_window *window = &job->window;
@@ -115,7 +115,7 @@ static void run_patches(void *argument, int64_t begin, int64_t end, size_t threa
     float *scratch = tn_per_thread_data(call, state->scratch, thread);
     for (int64_t index = begin; index < end; index++) {
         const tn_patch patch = patch_at(state, index);
-        if (call->threads->count > 1 && (index == begin || patch.first_channel == 0)) {
+        if (index == begin || patch.first_channel == 0) {
             prefetch_input(&state->job, &patch);
         }
         tn_usable_byte_depthwise_kernels()->patch(&state->job, &patch, (int32_t *)scratch,
