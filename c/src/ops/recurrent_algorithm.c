@@ -220,11 +220,13 @@ static void multiply(const pass *p, tn_product *product, char *c, bool accumulat
         const double *a = (const double *)product->a + tn_index_map_offset(&product->a_rows, row);
         double *sums = (double *)c + row * product->c_row_stride;
         for (int64_t column = 0; column < product->columns; column++) {
+            // NOLINTBEGIN(clang-analyzer-core.Null*): b is null only with weights in bytes
             const double *b = (const double *)product->b + column * product->depth;
             double sum = product->bias ? ((const double *)product->bias)[column] : 0;
             for (int64_t k = 0; k < product->depth; k++) {
                 sum += a[k] * b[k];
             }
+            // NOLINTEND(clang-analyzer-core.Null*)
             sums[column] = accumulates ? sums[column] + sum : sum;
         }
     }
