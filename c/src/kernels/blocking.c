@@ -45,8 +45,10 @@ void tn_blocking_cut(tn_blocking *plan, const tn_threads *threads, int64_t pass_
     const tn_product *p = plan->product;
     plan->tiles = tn_ceil_div(p->rows, TN_TILE_ROWS);
     plan->panels = tn_ceil_div(p->columns, plan->panel_width);
+    /* If b is cached already, no next block is fetched. */
+    const int64_t words = p->b_is_cached ? 2 * B_BLOCK_WORDS : B_BLOCK_WORDS;
     plan->column_blocks =
-        tn_ceil_div(plan->panels, tn_max(1, B_BLOCK_WORDS / (pass_rows * plan->panel_width)));
+        tn_ceil_div(plan->panels, tn_max(1, words / (pass_rows * plan->panel_width)));
     plan->row_blocks = tn_ceil_div(plan->tiles, block_tiles);
     if (threads && threads->count > 1) {
         share_out(plan, (int64_t)threads->count);

@@ -4,17 +4,24 @@
 
 enum {
     BLOCK_FLOATS = 32768,
-    /* A block is long in the direction in which b runs along memory. */
+    /* For a few rows, a block is long in the direction in which b runs along memory. */
     SHALLOW = 32,
     DEEP = 1024,
     FEW_ROWS = 32,
     MANY_ITEMS = 8,
+    /* Threads take different columns, and each block of them reads all of a. */
+    MANY_COLUMNS = 256,
+    CACHED_A_FLOATS = 1 << 21,
     /* Less work than this, in multiplications, is not worth a second thread. */
     MIN_SHARED_WORK = 1 << 18
 };
 
 bool tn_streaming_pays(int64_t batch, int64_t rows, int64_t depth, int64_t columns) {
-    return depth * columns > BLOCK_FLOATS ? rows <= FEW_ROWS : batch >= MANY_ITEMS;
+    if (depth * columns <= BLOCK_FLOATS) {
+        return batch >= MANY_ITEMS;
+    }
+    return rows <= FEW_ROWS ||
+           (columns >= tn_max(MANY_COLUMNS, rows / 2) && rows <= CACHED_A_FLOATS / depth);
 }
 
 static int64_t block_floats(const tn_streamed_product *job) {
@@ -24,7 +31,8 @@ static int64_t block_floats(const tn_streamed_product *job) {
 int64_t tn_streamed_product_plan(const tn_threads *threads, tn_streamed_product *job) {
     const tn_product *p = job->product;
     int64_t width = tn_select_tile_kernels()->panel_width;
-    bool is_wide = job->b_column_stride == 1 && p->depth * p->columns > BLOCK_FLOATS;
+    bool is_wide =
+        job->b_column_stride == 1 && p->rows <= FEW_ROWS && p->depth * p->columns > BLOCK_FLOATS;
     int64_t most = is_wide ? tn_max(SHALLOW, BLOCK_FLOATS / p->columns) : DEEP;
     job->depth = tn_ceil_div(p->depth, tn_ceil_div(p->depth, most));
     int64_t blocks = tn_ceil_div(p->columns, tn_max(width, BLOCK_FLOATS / job->depth));
@@ -56,6 +64,7 @@ static void run_columns(void *argument, size_t task, size_t thread) {
                        .residual = whole->residual ? whole->residual + c_offset : NULL};
     const float *b =
         whole->b + tn_index_map_offset(&whole->b_batch, item) + column * job->b_column_stride;
+    const uint64_t mode = tn_flush_denormals();
     for (int64_t k = 0; k < whole->depth; k += part.depth) {
         part.depth = tn_min(job->depth, whole->depth - k);
         part.a = whole->a + tn_index_map_offset(&whole->a_batch, item) + k;
@@ -69,6 +78,7 @@ static void run_columns(void *argument, size_t task, size_t thread) {
         part.bias = NULL;
         part.residual = part.c;
     }
+    tn_set_float_mode(mode);
 }
 
 void tn_streamed_product_run(const tn_threads *threads, const tn_streamed_product *job) {
