@@ -183,6 +183,46 @@ static void test_shapes_and_bad_nodes(void) {
     tn_graph_release(graph);
 }
 
+static void count_step(void *steps, const tn_step_profile *step) {
+    (void)step;
+    ++*(int *)steps;
+}
+
+/* More values than a runner keeps plans for, some of which are no key. */
+static void test_selector(void) {
+    tn_graph *graph = new_graph(TEST_OPSET);
+    tn_value *choice = add_input(graph, "choice", TN_I64, SCALAR);
+    tn_value *x = add_input(graph, "x", TN_F32, SCALAR);
+    tn_value *branches[3];
+    add_predicate(graph, "case", choice, I64_VECTOR(3, 10, 17), 3, branches);
+    for (int i = 0; i < 3; i++) {
+        branches[i] = OP(graph, "Add", mark(graph, branches[i], x), number(graph, i + 1));
+    }
+    add_output(graph, "y", add_node(graph, COND("CondMerge", "exact_one"), branches, 3));
+    tn_model *model = NULL;
+    CHECK_OK(tn_model_compile(graph, NULL, &model));
+    for (int i = 0; i < 40; i++) {
+        const int key = i % 20;
+        const tn_binding inputs[] = {{"choice", &TENSOR(TN_I64, SCALAR, key)->desc},
+                                     {"x", &F32_SCALAR(i)->desc}};
+        tn_tensor *y = F32_SCALAR(0);
+        int steps = 0;
+        tn_run_options options = {sizeof options, .profile = count_step, .profile_user = &steps};
+        tn_status status =
+            tn_model_run_into(model, &options, inputs, 2, &(tn_binding){"y", &y->desc}, 1);
+        if (key % 7 == 3) {
+            const int branch = key / 7;
+            CHECK_OK(status);
+            CHECK_EQUAL(y, F32_SCALAR(i + branch + 1));
+            CHECK(steps == 1);
+        } else {
+            CHECK_STATUS(status, TN_INVALID_ARGUMENT, "0 of the 3 branches are live");
+        }
+    }
+    tn_model_release(model);
+    tn_graph_release(graph);
+}
+
 static atomic_int leaves_run;
 
 static tn_status run_counted(void *user, const tn_custom_node *node, tn_tensor *const *inputs,
@@ -256,6 +296,7 @@ int main(void) {
     test_logic();
     test_merges();
     test_shapes_and_bad_nodes();
+    test_selector();
     test_nesting();
     release_tensors();
     return 0;

@@ -1,10 +1,13 @@
 #include "exec/program.h"
 
+#include "ops/cond.h"
+
 /* Each combination of branches that a segment depends on takes a plan of its own. */
 #define MAX_PREDICATES_PER_SEGMENT 2
 
 typedef struct value_facts {
     bool from_shapes;   /* follows from shapes and constants alone */
+    bool selects;       /* it is the token of a selector; see mark_selector */
     size_t segment;     /* of its producer, or TN_NONE */
     size_t imported_by; /* the last segment that did, or TN_NONE */
 } value_facts;
@@ -63,6 +66,29 @@ static void mark_inputs(builder *b, const tn_node *node) {
         roles[node->mask->token->id].needed = true;
         roles[node->mask->token->id].decides_shapes |= node->mask->is_flag;
     }
+}
+
+/* A choice among the branches of one discrete predicate fails unless the predicate's value is one
+ * of its keys. So there are few such values, and a plan is made for each, which then takes no step
+ * and no segment to make the tokens. */
+static void mark_selector(builder *b, const tn_node *choice) {
+    const tn_mask *first = tn_mask_in(b->graph, choice->inputs[0]);
+    bool selects = first && tn_is_discrete_predicate(first->token->producer);
+    for (size_t i = 1; selects && i < choice->input_count; i++) {
+        const tn_mask *mask = tn_mask_in(b->graph, choice->inputs[i]);
+        selects = mask && mask->token->producer == first->token->producer;
+    }
+    if (selects) {
+        b->facts[first->token->id].selects = !b->facts[first->token->id].from_shapes;
+    }
+}
+
+static bool is_selector(const builder *b, const tn_node *node) {
+    bool selects = false;
+    for (size_t i = 0; i < node->output_count; i++) {
+        selects |= node->outputs[i] && b->facts[node->outputs[i]->id].selects;
+    }
+    return selects;
 }
 
 static tn_status begin_segment(builder *b) {
@@ -142,10 +168,17 @@ static tn_status use_token(builder *b, const tn_mask *mask) {
 
 static tn_status add_node(builder *b, const tn_node *node) {
     tn_program *program = b->program;
-    if (waits_for_contents(b, node)) {
+    const bool selects = is_selector(b, node);
+    /* Its own mask's predicate may take a place too. */
+    const bool is_full = b->predicate_count + (node->mask != NULL) >= MAX_PREDICATES_PER_SEGMENT;
+    if (waits_for_contents(b, node) || (selects && (is_full || is_pending(b, node->inputs[0])))) {
         TN_TRY(begin_segment(b));
     }
     TN_TRY(node->mask ? use_token(b, node->mask) : TN_OK);
+    if (selects) {
+        program->roles[node->inputs[0]->id].decides_shapes = true;
+        b->predicates[b->predicate_count++] = node;
+    }
     for (size_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i]) {
             TN_TRY(use_value(b, node->inputs[i]));
@@ -198,6 +231,9 @@ static tn_status build(builder *b) {
     for (size_t i = graph->node_count; i-- > 0;) {
         if (is_needed(b, graph->nodes[i])) {
             mark_inputs(b, graph->nodes[i]);
+            if (tn_is_choice(graph->nodes[i])) {
+                mark_selector(b, graph->nodes[i]);
+            }
         }
     }
     TN_TRY(begin_segment(b));

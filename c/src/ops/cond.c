@@ -106,6 +106,15 @@ static tn_status assign_predicate_masks(tn_graph *graph, tn_node *node) {
     return make_tokens(node);
 }
 
+bool tn_is_discrete_predicate(const tn_node *node) {
+    if (node->op->parse != parse_predicate || !node->inputs[1]->constant) {
+        return false;
+    }
+    const tn_dtype dtype = node->inputs[0]->desc.dtype;
+    return dtype == TN_BOOL ||
+           (!tn_dtype_is_float(dtype) && ((const predicate_params *)node->params)->mode == CASE);
+}
+
 typedef enum order {
     LESS,
     SAME,

@@ -25,4 +25,11 @@ void tn_join_shape(tn_tensor_desc *result, const tn_tensor_desc *other);
 tn_status tn_add_choice(const tn_node *origin, tn_value *const *branches, size_t count,
                         tn_value **chosen);
 
+/* Whether the node merges branches of which exactly one must be live. */
+bool tn_is_choice(const tn_node *node);
+
+/* Whether the node is a CondPredicate each of whose tokens is on for one value of its first input
+ * alone. */
+bool tn_is_discrete_predicate(const tn_node *node);
+
 #endif

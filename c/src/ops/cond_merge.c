@@ -130,6 +130,10 @@ tn_status tn_add_choice(const tn_node *origin, tn_value *const *branches, size_t
     return add_merge(origin, &tn_cond_merge_ops[CHOICE], NULL, branches, count, chosen);
 }
 
+bool tn_is_choice(const tn_node *node) {
+    return node->op == &tn_cond_merge_ops[CHOICE];
+}
+
 /* Sum's own algorithms, on the live branches. The result is absent if there are none. */
 static tn_status add_sum(tn_graph *graph, const tn_node *node, tn_value *const *branches,
                          tn_value **sum) {
