@@ -22,6 +22,7 @@ typedef struct rows_held {
     int64_t key; /* which rows; -1 for none */
     int level;
     int base;
+    int64_t excesses;
 } rows_held;
 
 typedef struct byte_blocking {
@@ -33,7 +34,7 @@ typedef struct byte_blocking {
     int64_t start_at;
     int64_t sums_at;
     int64_t row_sums_at;
-    int64_t starts_at; /* where each row's excesses start */
+    int64_t marks_at;
     int64_t rows_at;
     int64_t excess_at;
     int64_t thread_words;
@@ -55,12 +56,12 @@ static byte_blocking cut(const tn_threads *threads, const tn_product *p) {
     tn_blocking_cut(&job.plan, threads, tn_max(job.plan.b_rows, 1),
                     tn_max(MIN_BLOCK_TILES, bytes / (job.row_bytes * TN_TILE_ROWS)));
     int64_t rows = tn_min(p->rows, tn_ceil_div(job.plan.tiles, job.plan.row_blocks) * TN_TILE_ROWS);
-    int64_t excesses = job.kernels->chains ? most_excesses(&job, rows) + job.depth : 0;
+    int64_t excesses = job.kernels->chains ? most_excesses(&job, rows) + TN_BYTE_ROW_UNIT : 0;
     job.start_at = 16;
     job.sums_at = job.start_at + TN_BYTE_STRIP;
     job.row_sums_at = job.sums_at + (int64_t)TN_TILE_ROWS * TN_BYTE_SUMS_STRIDE;
-    job.starts_at = job.row_sums_at + tn_round_up(rows, 16);
-    job.rows_at = job.starts_at + tn_round_up(rows + 1, 16);
+    job.marks_at = job.row_sums_at + tn_round_up(rows, 16);
+    job.rows_at = job.marks_at + tn_round_up(rows * job.row_bytes / TN_BYTE_ROW_UNIT, 16) + 16;
     job.excess_at = job.rows_at + tn_round_up(rows * job.row_bytes / 4, 16);
     job.thread_words =
         tn_thread_stride(threads, job.excess_at + excesses * (int64_t)sizeof(tn_byte_excess) / 4);
@@ -127,7 +128,8 @@ static void set_level(const work *w, tn_byte_rows *rows, int level, int least) {
 
 /* Longer chains are faster, but leave more excesses. The costs are in cycles. */
 static void choose_level(const work *w, tn_byte_rows *rows) {
-    static const double per_product[TN_CHAIN_LEVELS] = {1 / 28.0, 1 / 37.0, 1 / 43.0, 1 / 47.0};
+    static const double per_product[TN_CHAIN_LEVELS] = {1 / 28.0, 1 / 37.0, 1 / 43.0,
+                                                        1 / 47.0, 1 / 49.5, 1 / 51.0};
     const tn_byte_chain_kernels *chains = w->job->kernels->chains;
     const tn_product *p = w->job->plan.product;
     const double per_excess = 60 + (double)p->columns / 4;
@@ -158,7 +160,7 @@ static void choose_level(const work *w, tn_byte_rows *rows) {
 
 static void hold_rows(const work *w, int64_t key) {
     const byte_blocking *job = w->job;
-    *w->held = (rows_held){key, TN_NO_CHAINS, 0};
+    *w->held = (rows_held){key, TN_NO_CHAINS, 0, 0};
     gather_rows(w);
     if (job->plan.product->bytes->b_zeros) {
         sum_rows(w);
@@ -167,31 +169,35 @@ static void hold_rows(const work *w, int64_t key) {
                          .count = w->task.rows,
                          .stride = job->row_bytes,
                          .depth = job->depth,
-                         .level = TN_NO_CHAINS};
+                         .level = TN_NO_CHAINS,
+                         .marks = (uint32_t *)(w->scratch + job->marks_at)};
     if (job->kernels->chains && rows.depth > 0 && rows.depth * rows.count < INT32_MAX / 2) {
         choose_level(w, &rows);
     }
     if (rows.level == TN_NO_CHAINS) {
         return;
     }
-    if (job->kernels->chains->clip(&rows, (tn_byte_excess *)(w->scratch + job->excess_at),
-                                   w->scratch + job->starts_at, most_excesses(job, rows.count))) {
-        *w->held = (rows_held){key, rows.level, rows.base};
+    const int64_t most = most_excesses(job, rows.count);
+    const int64_t excesses =
+        job->kernels->chains->clip(&rows, (tn_byte_excess *)(w->scratch + job->excess_at), most);
+    if (excesses <= most) {
+        *w->held = (rows_held){key, rows.level, rows.base, excesses};
     } else {
         /* They had far more excesses than their sample. */
         gather_rows(w);
     }
 }
 
-/* Adds what the tile leaves out: the excesses, and the terms of b's zero points. */
-static void complete_sums(const work *w, const tn_byte_tile *tile, const tn_product_sums *block) {
+/* Adds what the tile leaves out: the excesses, and the terms of b's zero points. `done` counts the
+ * excesses of the rows so far. */
+static void complete_sums(const work *w, const tn_byte_tile *tile, const tn_product_sums *block,
+                          int64_t *done) {
     const tn_byte_operands *operands = w->job->plan.product->bytes;
     const int64_t first = block->first_row - w->task.first_row;
-    const int32_t *starts = w->scratch + w->job->starts_at + first;
     const tn_byte_excess *excess = (const tn_byte_excess *)(w->scratch + w->job->excess_at);
-    for (int64_t row = 0; tile->level != TN_NO_CHAINS && starts[row] < starts[block->rows]; row++) {
-        w->job->kernels->chains->add_excess(tile, block->sums + row * block->stride,
-                                            excess + starts[row], starts[row + 1] - starts[row]);
+    for (; *done < w->held->excesses && excess[*done].row < first + block->rows; ++*done) {
+        w->job->kernels->chains->add_excess(
+            tile, block->sums + (excess[*done].row - first) * block->stride, excess[*done]);
     }
     for (int64_t row = 0; operands->b_zeros && row < block->rows; row++) {
         int32_t *sums = block->sums + row * block->stride;
@@ -233,7 +239,7 @@ static void multiply_strip(const work *w, int64_t column) {
         .prefetch = (uintptr_t)task->next_b + (uintptr_t)(column * job->plan.b_rows * 4),
         .prefetch_step =
             prefetches ? (uintptr_t)tn_ceil_div(job->plan.panel_width * 4, tn_max(tiles, 2)) : 0};
-    for (int64_t i = 0, row = 0; i < tiles; i++, row += block.rows) {
+    for (int64_t i = 0, row = 0, excesses = 0; i < tiles; i++, row += block.rows) {
         block.first_row = task->first_row + row;
         block.rows = height + (i < taller);
         tile.a = w->rows + row * job->row_bytes;
@@ -242,7 +248,7 @@ static void multiply_strip(const work *w, int64_t column) {
         } else {
             job->kernels->multiply[block.rows - 1](&tile);
         }
-        complete_sums(w, &tile, &block);
+        complete_sums(w, &tile, &block, &excesses);
         operands->take_sums(operands->argument, &block);
         tile.prefetch += tile.prefetch_step * (uintptr_t)tile.quads;
     }

@@ -17,10 +17,10 @@
 #define TN_BYTE_SUMS_STRIDE (TN_BYTE_STRIP + 16)
 
 /* Level i has chains of 2^i quads. */
-#define TN_CHAIN_LEVELS 4
+#define TN_CHAIN_LEVELS 6
 #define TN_NO_CHAINS (-1)
 
-/* Rows of a and of limits are padded to a multiple of this, which holds the longest chain. */
+/* Rows of a and of limits are padded to a multiple of this. */
 #define TN_BYTE_ROW_UNIT 32
 
 /* The quads of a packed matrix. The tile with chains takes them two at a time. */
@@ -38,7 +38,7 @@ typedef struct tn_byte_limits {
  * then the panels. */
 typedef struct tn_byte_header {
     int32_t mean_limits[TN_CHAIN_LEVELS];
-    uint8_t unused[48];
+    int32_t unused[16 - TN_CHAIN_LEVELS];
     tn_byte_limits limits[];
 } tn_byte_header;
 
@@ -70,7 +70,8 @@ typedef struct tn_byte_runs {
 
 /* What clipping took from one element of a row. */
 typedef struct tn_byte_excess {
-    int32_t position;
+    uint32_t row;
+    uint32_t position;
     int32_t amount;
 } tn_byte_excess;
 
@@ -84,6 +85,7 @@ typedef struct tn_byte_rows {
     int level;
     const tn_byte_limits *limits;
     int base;
+    uint32_t *marks; /* scratch memory: a word for each unit, and a vector more */
 } tn_byte_rows;
 
 /* For an instruction set that has chains. */
@@ -92,14 +94,13 @@ typedef struct tn_byte_chain_kernels {
                         int64_t columns);
     uint8_t (*least)(const tn_byte_rows *rows);
     int64_t (*count_excess)(const tn_byte_rows *rows);
-    /* Lists the excesses, and where each row's start and the last row's end. It stops, and gives
-     * false, after the row with which there are more than `most`. */
-    bool (*clip)(const tn_byte_rows *rows, tn_byte_excess *excess, int32_t *starts, int64_t most);
+    /* Lists the excesses in order, and gives their number. It stops after the unit with which there
+     * are more than `most`. */
+    int64_t (*clip)(const tn_byte_rows *rows, tn_byte_excess *excess, int64_t most);
     /* For the levels from 1 on. */
     void (*multiply)(const tn_byte_tile *tile, int64_t rows);
-    /* Adds their products to one row of the tile's sums. */
-    void (*add_excess)(const tn_byte_tile *tile, int32_t *sums, const tn_byte_excess *excess,
-                       int64_t count);
+    /* Adds its products to one row of the tile's sums. */
+    void (*add_excess)(const tn_byte_tile *tile, int32_t *sums, tn_byte_excess excess);
 } tn_byte_chain_kernels;
 
 typedef struct tn_byte_tile_kernels {

@@ -7,6 +7,9 @@
 
 #define PANEL_WIDTH 16
 #define UNIT_QUADS (TN_BYTE_ROW_UNIT / 4)
+/* Its chains are one unit long. The units of a longer chain each get an equal share of its range.
+ */
+#define UNIT_LEVEL 3
 /* Half squares are rounded up, but for that of 255, which this keeps from passing. */
 #define MOST_HALF_SQUARES ((int64_t)UINT8_MAX * INT8_MAX)
 
@@ -57,15 +60,18 @@ static void find_largest(__m256i columns, uint16_t largest[2]) {
 /* No byte of a is negative, so a sum is at most the largest byte times the sum of the positive
  * weights and, by the Cauchy-Schwarz inequality, at most the product of the two norms. */
 static void set_limits(tn_byte_limits *limits, const measures *largest, int level) {
-    const int64_t length = 1 << level;
+    const int own = (int)tn_min(level, UNIT_LEVEL);
+    const int64_t length = 1 << own;
+    const uint32_t range = INT16_MAX >> (level - own);
     for (int64_t first = 0; first < UNIT_QUADS; first += length) {
         uint16_t sums[2] = {0};
         uint16_t squares[2] = {0};
-        find_largest(largest->sums[(UNIT_QUADS + first) >> level], sums);
-        find_largest(largest->squares[(UNIT_QUADS + first) >> level], squares);
+        find_largest(largest->sums[(UNIT_QUADS + first) >> own], sums);
+        find_largest(largest->squares[(UNIT_QUADS + first) >> own], squares);
         for (int half = 0; half < 2; half++) {
-            const uint32_t byte = INT16_MAX / (uint32_t)tn_max(sums[half], 128);
-            const uint32_t norm = (uint32_t)INT16_MAX * INT16_MAX / (8 * (squares[half] + 1U));
+            const uint32_t byte =
+                (uint32_t)tn_min(range / (uint32_t)tn_max(sums[half], 1), UINT8_MAX);
+            const uint32_t norm = range * range / (8 * (squares[half] + 1U));
             for (int64_t pair = 2 * first + half; pair < 2 * (first + length); pair += 2) {
                 limits->bytes[2 * pair] = limits->bytes[2 * pair + 1] = (uint8_t)byte;
                 limits->half_squares[pair] = (int16_t)tn_min(norm, MOST_HALF_SQUARES);
@@ -102,13 +108,13 @@ static void find_limits(tn_byte_header *header, const int8_t *panels, int64_t de
     }
 }
 
-/* Clips the unit of a row that starts at `at`. Gives a bit for each byte that has an excess. */
-TN_ALWAYS_INLINE uint32_t clip_unit(const tn_byte_rows *rows, int level, const uint8_t *row,
-                                    int64_t at, __m256i *clipped) {
-    const tn_byte_limits *limits = &rows->limits[(uint64_t)at / TN_BYTE_ROW_UNIT];
-    const __m256i base = _mm256_set1_epi8((char)rows->base);
-    const __m256i x = load(row + at);
+/* Gives a bit for each byte of a unit that has an excess. If it `shifts`, it takes the base from
+ * the bytes, which may wrap. */
+TN_ALWAYS_INLINE uint32_t mark_unit(uint8_t *unit, const tn_byte_limits *limits, __m256i base,
+                                    int level, bool shifts) {
+    const __m256i x = load(unit);
     const __m256i above = _mm256_subs_epu8(x, base);
+    const __m256i shifted = _mm256_sub_epi8(x, base);
     const __m256i halves =
         _mm256_min_epu8(_mm256_avg_epu8(above, _mm256_setzero_si256()), _mm256_set1_epi8(INT8_MAX));
     __m256i norms = _mm256_maddubs_epi16(above, halves);
@@ -117,11 +123,39 @@ TN_ALWAYS_INLINE uint32_t clip_unit(const tn_byte_rows *rows, int level, const u
     norms =
         level > 2 ? _mm256_adds_epi16(norms, _mm256_permute2x128_si256(norms, norms, 1)) : norms;
     const __m256i safe = _mm256_cmpgt_epi16(load(limits->half_squares), norms);
-    *clipped = _mm256_min_epu8(above, _mm256_or_si256(safe, load(limits->bytes)));
-    const uint32_t changed =
-        ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_add_epi8(*clipped, base), x));
-    const int64_t left = rows->depth - at;
-    return left < TN_BYTE_ROW_UNIT ? changed & ((1U << left) - 1) : changed;
+    const __m256i clipped = _mm256_min_epu8(above, _mm256_or_si256(safe, load(limits->bytes)));
+    if (shifts) {
+        _mm256_storeu_si256((void *)unit, shifted);
+    }
+    return ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(clipped, shifted));
+}
+
+/* It has no branch on the data, which lets many units be under way at once. */
+TN_ALWAYS_INLINE void mark_at_level(tn_byte_rows rows, int level, bool shifts) {
+    const __m256i base = _mm256_set1_epi8((char)rows.base);
+    const int64_t last = (rows.depth - 1) / TN_BYTE_ROW_UNIT;
+    const uint32_t inside = UINT32_MAX >> (-rows.depth & (TN_BYTE_ROW_UNIT - 1));
+    uint32_t *marks = rows.marks;
+    for (int64_t i = 0; i < rows.count; i++) {
+        uint8_t *unit = rows.first + i * rows.stride;
+        for (int64_t k = 0; k < last; k++, unit += TN_BYTE_ROW_UNIT) {
+            *marks++ = mark_unit(unit, &rows.limits[k], base, level, shifts);
+        }
+        *marks++ = mark_unit(unit, &rows.limits[last], base, level, shifts) & inside;
+    }
+}
+
+/* Fills rows->marks, and zeros up to a whole vector. Gives the number of units. */
+TN_ALWAYS_INLINE int64_t mark(const tn_byte_rows *rows, bool shifts) {
+#pragma GCC unroll 4
+    for (int level = 0; level <= UNIT_LEVEL; level++) {
+        if (tn_min(rows->level, UNIT_LEVEL) == level) {
+            mark_at_level(*rows, level, shifts);
+        }
+    }
+    const int64_t units = rows->count * tn_ceil_div(rows->depth, TN_BYTE_ROW_UNIT);
+    memset(rows->marks + units, 0, TN_LANES * sizeof *rows->marks);
+    return units;
 }
 
 static uint8_t least(const tn_byte_rows *rows) {
@@ -135,53 +169,42 @@ static uint8_t least(const tn_byte_rows *rows) {
     return found;
 }
 
-static int64_t count_excess(const tn_byte_rows *given) {
-    const tn_byte_rows rows = *given;
+static int64_t count_excess(const tn_byte_rows *rows) {
     int64_t count = 0;
-    for (int64_t row = 0; row < rows.count; row++) {
-        for (int64_t at = 0; at < rows.depth; at += TN_BYTE_ROW_UNIT) {
-            __m256i clipped;
-            count += __builtin_popcount(
-                clip_unit(&rows, rows.level, rows.first + row * rows.stride, at, &clipped));
-        }
+    for (int64_t i = mark(rows, false); i-- > 0;) {
+        count += __builtin_popcount(rows->marks[i]);
     }
     return count;
 }
 
-TN_ALWAYS_INLINE bool clip_at_level(tn_byte_rows rows, int level, tn_byte_excess *excess,
-                                    int32_t *starts, int64_t most) {
-    int64_t count = 0;
-    starts[0] = 0;
-    for (int64_t i = 0; i < rows.count && count <= most; i++) {
-        uint8_t *row = rows.first + i * rows.stride;
-        for (int64_t at = 0; at < rows.depth; at += TN_BYTE_ROW_UNIT) {
-            __m256i clipped;
-            uint32_t changed = clip_unit(&rows, level, row, at, &clipped);
-            for (; changed; changed &= changed - 1) {
-                const int lane = __builtin_ctz(changed);
-                const int32_t above = row[at + lane] - rows.base;
-                const int32_t limit = rows.limits[(uint64_t)at / TN_BYTE_ROW_UNIT].bytes[lane];
-                excess[count++] =
-                    (tn_byte_excess){(int32_t)(at + lane), above - (limit & ~(above >> 31))};
-            }
-            _mm256_storeu_si256((void *)(row + at), clipped);
-        }
-        starts[i + 1] = (int32_t)count;
+/* Clips the marked bytes of a unit that has been shifted, and lists what they lose. */
+static tn_byte_excess *clip_unit(const tn_byte_rows *rows, uint32_t row, uint32_t unit,
+                                 uint32_t marks, tn_byte_excess *excess) {
+    uint8_t *bytes = rows->first + row * rows->stride;
+    for (; marks; marks &= marks - 1) {
+        const uint32_t lane = (uint32_t)__builtin_ctz(marks);
+        const uint32_t position = unit * TN_BYTE_ROW_UNIT + lane;
+        const int32_t above = (uint8_t)(bytes[position] + rows->base) - rows->base;
+        bytes[position] = rows->limits[unit].bytes[lane] & (uint8_t)~(above >> 31);
+        *excess++ = (tn_byte_excess){row, position, above - bytes[position]};
     }
-    return count <= most;
+    return excess;
 }
 
-static bool clip(const tn_byte_rows *rows, tn_byte_excess *excess, int32_t *starts, int64_t most) {
-    switch (rows->level) {
-    case 0:
-        return clip_at_level(*rows, 0, excess, starts, most);
-    case 1:
-        return clip_at_level(*rows, 1, excess, starts, most);
-    case 2:
-        return clip_at_level(*rows, 2, excess, starts, most);
-    default:
-        return clip_at_level(*rows, 3, excess, starts, most);
+static int64_t clip(const tn_byte_rows *given, tn_byte_excess *excess, int64_t most) {
+    const tn_byte_rows rows = *given;
+    const int64_t units = mark(&rows, true);
+    const uint32_t row_units = (uint32_t)tn_ceil_div(rows.depth, TN_BYTE_ROW_UNIT);
+    tn_byte_excess *next = excess;
+    for (uint32_t first = 0; first < units; first += TN_LANES) {
+        const __m256i clean = _mm256_cmpeq_epi32(load(rows.marks + first), _mm256_setzero_si256());
+        uint32_t marked = (uint32_t)_mm256_movemask_ps((__m256)clean) ^ UINT8_MAX;
+        for (; marked && next - excess <= most; marked &= marked - 1) {
+            const uint32_t at = first + (uint32_t)__builtin_ctz(marked);
+            next = clip_unit(&rows, at / row_units, at % row_units, rows.marks[at], next);
+        }
     }
+    return next - excess;
 }
 
 TN_ALWAYS_INLINE void add_product(int32_t *sums, __m256i size, __m256i sign, const int8_t *words) {
@@ -189,28 +212,23 @@ TN_ALWAYS_INLINE void add_product(int32_t *sums, __m256i size, __m256i sign, con
     _mm256_storeu_si256((void *)sums, _mm256_add_epi32(product, load(sums)));
 }
 
-static void add_excess(const tn_byte_tile *tile, int32_t *sums, const tn_byte_excess *excess,
-                       int64_t count) {
+static void add_excess(const tn_byte_tile *tile, int32_t *sums, tn_byte_excess excess) {
     const int64_t columns = tile->columns;
     const int64_t quads = tile->quads;
     const int8_t *b = tile->b;
-    for (int64_t i = 0; i < count; i++) {
-        const uint32_t position = (uint32_t)excess[i].position;
-        const int32_t amount = excess[i].amount;
-        const int64_t quad = position / 4;
-        /* A quad of zeros but for one byte, whose product fits 16 bits. */
-        const __m256i size =
-            _mm256_set1_epi32((int32_t)((uint32_t)__builtin_abs(amount) << (position % 4 * 8)));
-        const __m256i sign = _mm256_set1_epi16((int16_t)(amount >> 31 | 1));
-        int64_t column = 0;
-        for (; column + PANEL_WIDTH <= columns; column += PANEL_WIDTH) {
-            const int8_t *words = b + (column * quads + quad * PANEL_WIDTH) * 4;
-            add_product(sums + column, size, sign, words);
-            add_product(sums + column + TN_LANES, size, sign, words + sizeof size);
-        }
-        if (column < columns) {
-            add_product(sums + column, size, sign, b + (column * quads + quad * TN_LANES) * 4);
-        }
+    const int64_t quad = excess.position / 4;
+    /* A quad of zeros but for one byte, whose product fits 16 bits. */
+    const __m256i size = _mm256_set1_epi32(
+        (int32_t)((uint32_t)__builtin_abs(excess.amount) << (excess.position % 4 * 8)));
+    const __m256i sign = _mm256_set1_epi16((int16_t)(excess.amount >> 31 | 1));
+    int64_t column = 0;
+    for (; column + PANEL_WIDTH <= columns; column += PANEL_WIDTH) {
+        const int8_t *words = b + (column * quads + quad * PANEL_WIDTH) * 4;
+        add_product(sums + column, size, sign, words);
+        add_product(sums + column + TN_LANES, size, sign, words + sizeof size);
+    }
+    if (column < columns) {
+        add_product(sums + column, size, sign, b + (column * quads + quad * TN_LANES) * 4);
     }
 }
 
