@@ -11,6 +11,9 @@ enum {
     FAR_BLOCK_BYTES = 131072,
     SMALL_MATRIX_BYTES = 65536,
     MIN_BLOCK_TILES = 16,
+    /* The sums of several tiles are handed over together, while they fit the L1 cache. */
+    MOST_SUMS = 1536,
+    MOST_SUM_ROWS = 48,
     /* The chains' level is chosen from one row in this many. */
     SAMPLE_STEP = 11,
     /* With excesses in more than one byte of this many, no level would pay. */
@@ -59,7 +62,7 @@ static byte_blocking cut(const tn_threads *threads, const tn_product *p) {
     int64_t excesses = job.kernels->chains ? most_excesses(&job, rows) + TN_BYTE_ROW_UNIT : 0;
     job.start_at = 16;
     job.sums_at = job.start_at + TN_BYTE_STRIP;
-    job.row_sums_at = job.sums_at + (int64_t)TN_TILE_ROWS * TN_BYTE_SUMS_STRIDE;
+    job.row_sums_at = job.sums_at + tn_min(rows, MOST_SUM_ROWS) * TN_BYTE_SUMS_STRIDE;
     job.marks_at = job.row_sums_at + tn_round_up(rows, 16);
     job.rows_at = job.marks_at + tn_round_up(rows * job.row_bytes / TN_BYTE_ROW_UNIT, 16) + 16;
     job.excess_at = job.rows_at + tn_round_up(rows * job.row_bytes / 4, 16);
@@ -239,18 +242,27 @@ static void multiply_strip(const work *w, int64_t column) {
         .prefetch = (uintptr_t)task->next_b + (uintptr_t)(column * job->plan.b_rows * 4),
         .prefetch_step =
             prefetches ? (uintptr_t)tn_ceil_div(job->plan.panel_width * 4, tn_max(tiles, 2)) : 0};
-    for (int64_t i = 0, row = 0, excesses = 0; i < tiles; i++, row += block.rows) {
-        block.first_row = task->first_row + row;
-        block.rows = height + (i < taller);
-        tile.a = w->rows + row * job->row_bytes;
+    const int64_t most_rows = tn_min(MOST_SUM_ROWS, MOST_SUMS / tile.columns);
+    int64_t excesses = 0;
+    block.first_row = task->first_row;
+    tile.a = w->rows;
+    for (int64_t i = 0; i < tiles; i++) {
+        const int64_t rows = height + (i < taller);
+        tile.sums = block.sums + block.rows * block.stride;
         if (tile.level > 0) {
-            job->kernels->chains->multiply(&tile, block.rows);
+            job->kernels->chains->multiply(&tile, rows);
         } else {
-            job->kernels->multiply[block.rows - 1](&tile);
+            job->kernels->multiply[rows - 1](&tile);
         }
-        complete_sums(w, &tile, &block, &excesses);
-        operands->take_sums(operands->argument, &block);
+        tile.a += rows * job->row_bytes;
         tile.prefetch += tile.prefetch_step * (uintptr_t)tile.quads;
+        block.rows += rows;
+        if (i + 1 == tiles || block.rows + TN_TILE_ROWS > most_rows) {
+            complete_sums(w, &tile, &block, &excesses);
+            operands->take_sums(operands->argument, &block);
+            block.first_row += block.rows;
+            block.rows = 0;
+        }
     }
 }
 
