@@ -135,7 +135,7 @@ static void choose_level(const work *w, tn_byte_rows *rows) {
                                                         1 / 47.0, 1 / 49.5, 1 / 51.0};
     const tn_byte_chain_kernels *chains = w->job->kernels->chains;
     const tn_product *p = w->job->plan.product;
-    const double per_excess = 60 + (double)p->columns / 4;
+    const double per_excess = 30 + (double)p->columns / 4;
     double lowest = 1 / 18.0; /* with no chains */
 
     const int64_t first = tn_min(rows->count, SAMPLE_STEP) / 2;

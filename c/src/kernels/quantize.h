@@ -39,7 +39,8 @@ typedef struct tn_finish {
     tn_quantization result;   /* its scale is not used */
     int32_t lowest;           /* its bound as an unsigned byte */
     float highest;            /* its bound before the zero point is added, at most 255 */
-    bool is_plain; /* it is unsigned, the bounds are its type's, and no v can pass 2^30 */
+    /* It and any residual are unsigned, the bounds are its type's, and no value can pass 2^30. */
+    bool is_plain;
     /* With an 8-bit residual. Both scales are in steps of the result. */
     tn_quantization inner;
     tn_quantization addend;

@@ -122,7 +122,9 @@ static void fill(const tn_call *call, tn_channel_tables *tables) {
         biases[i] /= step;
     }
     finish->is_plain = y->dtype == TN_U8 && finish->lowest == 0 &&
-                       finish->highest == (float)(UINT8_MAX - finish->result.zero);
+                       finish->highest == (float)(UINT8_MAX - finish->result.zero) &&
+                       finish->addend.flip == 0 &&
+                       fabsf(finish->inner.scale) + fabsf(finish->addend.scale) < 0x1p20F;
     for (int64_t i = 0; finish->is_plain && i < channels; i++) {
         finish->is_plain = fabsf(scales[i]) * 0x1p31F + fabsf(biases[i]) < 0x1p30F;
     }

@@ -139,8 +139,11 @@ static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int
     const __m256i zeros = _mm256_set1_epi16((int16_t)zero);
     __m256i first = _mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b));
     __m256i second = _mm256_packs_epi32(_mm256_cvtps_epi32(c), _mm256_cvtps_epi32(d));
-    __m256i packed =
-        _mm256_packus_epi16(_mm256_adds_epi16(first, zeros), _mm256_adds_epi16(second, zeros));
+    if (!__builtin_constant_p(zero) || zero != 0) {
+        first = _mm256_adds_epi16(first, zeros);
+        second = _mm256_adds_epi16(second, zeros);
+    }
+    const __m256i packed = _mm256_packus_epi16(first, second);
     return (tn_vf)_mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 

@@ -108,13 +108,19 @@ static void find_limits(tn_byte_header *header, const int8_t *panels, int64_t de
     }
 }
 
-/* Gives a bit for each byte of a unit that has an excess. If it `shifts`, it takes the base from
- * the bytes, which may wrap. */
+/* What marking does about the base. */
+typedef enum shifting {
+    UNSHIFTED, /* it is 0, as after a Relu */
+    ON_LOAD,
+    IN_PLACE /* it is taken from the bytes, which may wrap */
+} shifting;
+
+/* Gives a bit for each byte of a unit that has an excess. */
 TN_ALWAYS_INLINE uint32_t mark_unit(uint8_t *unit, const tn_byte_limits *limits, __m256i base,
-                                    int level, bool shifts) {
+                                    int level, shifting how) {
     const __m256i x = load(unit);
-    const __m256i above = _mm256_subs_epu8(x, base);
-    const __m256i shifted = _mm256_sub_epi8(x, base);
+    const __m256i above = how == UNSHIFTED ? x : _mm256_subs_epu8(x, base);
+    const __m256i shifted = how == UNSHIFTED ? x : _mm256_sub_epi8(x, base);
     const __m256i halves =
         _mm256_min_epu8(_mm256_avg_epu8(above, _mm256_setzero_si256()), _mm256_set1_epi8(INT8_MAX));
     __m256i norms = _mm256_maddubs_epi16(above, halves);
@@ -124,14 +130,14 @@ TN_ALWAYS_INLINE uint32_t mark_unit(uint8_t *unit, const tn_byte_limits *limits,
         level > 2 ? _mm256_adds_epi16(norms, _mm256_permute2x128_si256(norms, norms, 1)) : norms;
     const __m256i safe = _mm256_cmpgt_epi16(load(limits->half_squares), norms);
     const __m256i clipped = _mm256_min_epu8(above, _mm256_or_si256(safe, load(limits->bytes)));
-    if (shifts) {
+    if (how == IN_PLACE) {
         _mm256_storeu_si256((void *)unit, shifted);
     }
     return ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(clipped, shifted));
 }
 
 /* It has no branch on the data, which lets many units be under way at once. */
-TN_ALWAYS_INLINE void mark_at_level(tn_byte_rows rows, int level, bool shifts) {
+TN_ALWAYS_INLINE void mark_at_level(tn_byte_rows rows, int level, shifting how) {
     const __m256i base = _mm256_set1_epi8((char)rows.base);
     const int64_t last = (rows.depth - 1) / TN_BYTE_ROW_UNIT;
     const uint32_t inside = UINT32_MAX >> (-rows.depth & (TN_BYTE_ROW_UNIT - 1));
@@ -139,18 +145,18 @@ TN_ALWAYS_INLINE void mark_at_level(tn_byte_rows rows, int level, bool shifts) {
     for (int64_t i = 0; i < rows.count; i++) {
         uint8_t *unit = rows.first + i * rows.stride;
         for (int64_t k = 0; k < last; k++, unit += TN_BYTE_ROW_UNIT) {
-            *marks++ = mark_unit(unit, &rows.limits[k], base, level, shifts);
+            *marks++ = mark_unit(unit, &rows.limits[k], base, level, how);
         }
-        *marks++ = mark_unit(unit, &rows.limits[last], base, level, shifts) & inside;
+        *marks++ = mark_unit(unit, &rows.limits[last], base, level, how) & inside;
     }
 }
 
 /* Fills rows->marks, and zeros up to a whole vector. Gives the number of units. */
-TN_ALWAYS_INLINE int64_t mark(const tn_byte_rows *rows, bool shifts) {
+TN_ALWAYS_INLINE int64_t mark(const tn_byte_rows *rows, shifting how) {
 #pragma GCC unroll 4
     for (int level = 0; level <= UNIT_LEVEL; level++) {
         if (tn_min(rows->level, UNIT_LEVEL) == level) {
-            mark_at_level(*rows, level, shifts);
+            mark_at_level(*rows, level, how);
         }
     }
     const int64_t units = rows->count * tn_ceil_div(rows->depth, TN_BYTE_ROW_UNIT);
@@ -171,7 +177,7 @@ static uint8_t least(const tn_byte_rows *rows) {
 
 static int64_t count_excess(const tn_byte_rows *rows) {
     int64_t count = 0;
-    for (int64_t i = mark(rows, false); i-- > 0;) {
+    for (int64_t i = mark(rows, ON_LOAD); i-- > 0;) {
         count += __builtin_popcount(rows->marks[i]);
     }
     return count;
@@ -193,7 +199,7 @@ static tn_byte_excess *clip_unit(const tn_byte_rows *rows, uint32_t row, uint32_
 
 static int64_t clip(const tn_byte_rows *given, tn_byte_excess *excess, int64_t most) {
     const tn_byte_rows rows = *given;
-    const int64_t units = mark(&rows, true);
+    const int64_t units = rows.base ? mark(&rows, IN_PLACE) : mark(&rows, UNSHIFTED);
     const uint32_t row_units = (uint32_t)tn_ceil_div(rows.depth, TN_BYTE_ROW_UNIT);
     tn_byte_excess *next = excess;
     for (uint32_t first = 0; first < units; first += TN_LANES) {

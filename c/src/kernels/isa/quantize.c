@@ -98,6 +98,7 @@ typedef struct stages {
     bool bytes;
     bool adds;
     bool plain;
+    bool from_zero; /* the result's zero point is 0 */
 } stages;
 
 /* Finishes `count` columns of each row, up to a group. */
@@ -134,7 +135,7 @@ TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, 
                 v = tn_vf_round(
                     tn_vf_clamp(v, (float)-f->inner.zero, (float)(UINT8_MAX - f->inner.zero)));
                 tn_vf addend = load_unsigned((const uint8_t *)f->residual + offset + at, lanes,
-                                             f->addend.flip);
+                                             has.plain ? 0 : f->addend.flip);
                 addend =
                     tn_vf_fma(addend, tn_vf_splat(f->addend.scale), tn_vf_splat(addend_offset));
                 v = tn_vf_fma(v, tn_vf_splat(f->inner.scale), addend);
@@ -148,8 +149,8 @@ TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, 
             }
         }
         if (has.plain) {
-            const tn_vf bytes =
-                tn_vf_round_to_bytes(values[0], values[1], values[2], values[3], f->result.zero);
+            const tn_vf bytes = tn_vf_round_to_bytes(values[0], values[1], values[2], values[3],
+                                                     has.from_zero ? 0 : f->result.zero);
             memcpy((uint8_t *)f->y + offset, &bytes, (size_t)count);
         } else if (has.bytes) {
             store_group((uint8_t *)f->y + offset, values, count, f->result, f->lowest, f->highest);
@@ -194,12 +195,20 @@ __attribute__((noinline)) static void finish_floats(const tn_finish *f,
  * would spend as long on getting ready. */
 __attribute__((noinline)) static void finish_added(const tn_finish *f,
                                                    const tn_finish_block *block) {
-    finish_as(f, *block, (stages){.bytes = true, .adds = true});
+    if (f->is_plain) {
+        finish_as(f, *block, (stages){.bytes = true, .adds = true, .plain = true});
+    } else {
+        finish_as(f, *block, (stages){.bytes = true, .adds = true});
+    }
 }
 
 __attribute__((noinline)) static void finish_plain(const tn_finish *f,
                                                    const tn_finish_block *block) {
-    finish_as(f, *block, (stages){.bytes = true, .plain = true});
+    if (f->result.zero == 0) {
+        finish_as(f, *block, (stages){.bytes = true, .plain = true, .from_zero = true});
+    } else {
+        finish_as(f, *block, (stages){.bytes = true, .plain = true});
+    }
 }
 
 __attribute__((noinline)) static void finish_bounded(const tn_finish *f,
