@@ -88,6 +88,11 @@ ENDLESS = """
         d = Identity(c) w = Neg(v)
     }>
 """
+CROP = """
+    roi = Constant<value_floats = [-1.0, 2.0]>()
+    sizes = Constant<value_ints = [1099511627776]>()
+    y = Resize<coordinate_transformation_mode = "tf_crop_and_resize">(x, roi, "", sizes)
+"""
 SMALL = {"memory_limit": 1 << 26}
 CASES = {
     "terabytes": (
@@ -105,6 +110,7 @@ CASES = {
         {},
         "limit_exceeded.*memory limit",
     ),
+    "wide_crop": (lambda: model_of(filled("x", 3) + CROP), {}, "limit_exceeded.*memory limit"),
     "past_a_cap": (lambda: model_of(filled("y", 1 << 25)), SMALL, "limit_exceeded.*memory limit"),
     "endless_folding": (
         lambda: model_of(filled("v0", 500, 500) + repeated("{new} = MatMul({old}, {old})", 20000)),

@@ -44,21 +44,31 @@ typedef struct resizing {
     tn_per_thread buffers[2];
 } resizing;
 
-static bool is_outside(const tn_call *call, const tn_resize_axis *axis, int64_t position) {
-    double at = tn_resize_source(call->params, axis, position);
-    return at < 0 || at > (double)(axis->input - 1);
+/* The first position from which on a source is outside the input on one side, or else no longer is.
+ * It bisects, since the output may yet be refused as too large. */
+static int64_t find_crossing(const tn_call *call, const tn_resize_axis *axis, bool below,
+                             bool leaves) {
+    int64_t first = 0;
+    for (int64_t end = axis->output; first < end;) {
+        const int64_t middle = first + (end - first) / 2;
+        const double at = tn_resize_source(call->params, axis, middle);
+        if ((below ? at < 0 : at > (double)(axis->input - 1)) == leaves) {
+            end = middle;
+        } else {
+            first = middle + 1;
+        }
+    }
+    return first;
 }
 
 static void find_inside(const tn_call *call, const tn_resize_axis *axis, int64_t inside[2]) {
     inside[0] = 0;
     inside[1] = axis->output;
     if (((const tn_resize_params *)call->params)->coordinates == TN_TF_CROP_AND_RESIZE) {
-        while (inside[0] < inside[1] && is_outside(call, axis, inside[0])) {
-            inside[0]++;
-        }
-        while (inside[0] < inside[1] && is_outside(call, axis, inside[1] - 1)) {
-            inside[1]--;
-        }
+        const bool rises = tn_resize_source(call->params, axis, 0) <=
+                           tn_resize_source(call->params, axis, axis->output - 1);
+        inside[0] = find_crossing(call, axis, rises, false);
+        inside[1] = tn_max(inside[0], find_crossing(call, axis, !rises, true));
     }
 }
 
