@@ -37,6 +37,7 @@ int main(void) {
     check_case(handle, 1, 70, 17, 3, -127);
     check_case(handle, 1, 33, 40, 3, -128);
     check_case(handle, 1, 16, 16, 3, -128);
+    check_case(handle, 1, 228, 16, 3, -127);
     tn_handle_release(handle);
     return 0;
 }

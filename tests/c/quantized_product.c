@@ -2,6 +2,7 @@
 #include "support/graphs.h"
 
 #include <math.h>
+#include <string.h>
 
 static tn_dtype any_byte_type(void) {
     return random_int(0, 1) ? TN_U8 : TN_I8;
@@ -88,15 +89,15 @@ static void test_matmul(int64_t rows, int64_t depth, int64_t columns) {
 static void test_edges_of_the_limits(void) {
     static const double weights[] = {-128, 127, -65, 64, 33, -17, 16};
     for (size_t i = 0; i < sizeof weights / sizeof *weights; i++) {
-        for (int length = 2; length <= 16; length *= 2) {
+        for (int length = 2; length <= 64; length *= 2) {
             const double edge = fmin(255, floor(32767 / (length * fabs(weights[i]))));
-            tn_tensor *a = zero_tensor(TN_U8, SHAPE(12, 64));
-            for (int64_t k = 0; k < 64; k++) {
+            tn_tensor *a = zero_tensor(TN_U8, SHAPE(12, 128));
+            for (int64_t k = 0; k < 128; k++) {
                 set_element(a, k, fmin(255, edge + 1));
-                set_element(a, 64 + k, edge);
-                set_element(a, k + INT64_C(5) * 64, edge - (double)random_int(0, 1));
+                set_element(a, 128 + k, edge);
+                set_element(a, k + INT64_C(5) * 128, edge - (double)random_int(0, 1));
             }
-            check_matmul(a, uniform_tensor(TN_I8, SHAPE(64, 9), weights[i], weights[i] + 0.5),
+            check_matmul(a, uniform_tensor(TN_I8, SHAPE(128, 9), weights[i], weights[i] + 0.5),
                          TENSOR(TN_U8, SCALAR, 0), TENSOR(TN_I8, SCALAR, 0));
         }
     }
@@ -147,19 +148,13 @@ static int32_t conv_sum(const convolution *c, const test_tensors *given, const i
     return sum;
 }
 
-static void test_conv(convolution c, int64_t batch) {
-    c.height += (c.kernel - 1) * c.dilation;
-    c.width += (c.kernel - 1) * c.dilation;
+/* `constants` is as in a test_node. */
+static void check_conv(convolution c, test_tensors given, unsigned constants) {
+    const int64_t batch = given.at[0]->desc.shape[0];
     const int64_t channels = c.groups * c.filters;
     const int64_t height = output_size(&c, c.height);
     const int64_t width = output_size(&c, c.width);
-    const tn_dtype x_type = any_byte_type();
-    const tn_dtype w_type = any_byte_type();
     const tn_dtype y_type = any_byte_type();
-    const test_tensors given = TENSORS(
-        any_bytes(x_type, SHAPE(batch, c.groups * c.depth, c.height, c.width)),
-        any_bytes(w_type, SHAPE(channels, c.depth, c.kernel, c.kernel)), any_bytes(x_type, SCALAR),
-        any_bytes(w_type, random_int(0, 1) ? SCALAR : SHAPE(channels)));
     tn_tensor *scales = uniform_tensor(TN_F32, SHAPE(channels), 1e-3, 3e-3);
     tn_tensor *bias = uniform_tensor(TN_I32, SHAPE(channels), -9000, 9000);
     tn_tensor *y_zero = any_bytes(y_type, SCALAR);
@@ -181,6 +176,7 @@ static void test_conv(convolution c, int64_t batch) {
                                        INTS("dilations", c.dilation, c.dilation),
                                        INTS("pads", c.pad, c.pad, c.pad, c.pad))),
         &options);
+    node.constants |= constants;
     CHECK_EQUAL(run_node(node, given).at[0], sums);
     node.op_type = "QLinearConv";
     CHECK_EQUAL(run_node(node, TENSORS(given.at[0], F32_SCALAR(0.3), given.at[2], given.at[1],
@@ -188,6 +184,70 @@ static void test_conv(convolution c, int64_t batch) {
                     .at[0],
                 quantized);
     release_tensors();
+}
+
+static void test_conv(convolution c, int64_t batch) {
+    c.height += (c.kernel - 1) * c.dilation;
+    c.width += (c.kernel - 1) * c.dilation;
+    const int64_t channels = c.groups * c.filters;
+    const tn_dtype x_type = any_byte_type();
+    const tn_dtype w_type = any_byte_type();
+    check_conv(c,
+               TENSORS(any_bytes(x_type, SHAPE(batch, c.groups * c.depth, c.height, c.width)),
+                       any_bytes(w_type, SHAPE(channels, c.depth, c.kernel, c.kernel)),
+                       any_bytes(x_type, SCALAR),
+                       any_bytes(w_type, random_int(0, 1) ? SCALAR : SHAPE(channels))),
+               0);
+}
+
+static void note_algorithm(void *name, const tn_step_profile *step) {
+    if (strcmp(step->op_type, "QuantizedConv") == 0) {
+        *(const char **)name = step->algorithm;
+    }
+}
+
+/* `given` has ConvInteger's inputs, of which all but the first are constants. */
+static void check_3x3(test_tensors given, int64_t dilation, int64_t pad, const char *expected) {
+    const tn_tensor_desc *x = &given.at[0]->desc;
+    tn_graph *graph = new_graph(TEST_OPSET);
+    tn_value *inputs[] = {add_input(graph, "x", x->dtype, ANY_SHAPE),
+                          add_constant(graph, given.at[1]), add_constant(graph, given.at[2]),
+                          add_constant(graph, given.at[3])};
+    const test_node node = NODE("ConvInteger", ATTRIBUTES(INTS("dilations", dilation, dilation),
+                                                          INTS("pads", pad, pad, pad, pad)));
+    add_output(graph, "y", add_node(graph, node, inputs, 4));
+    const char *algorithm = "";
+    tn_model *model = NULL;
+    tn_tensor *y = NULL;
+    tn_run_options options = {sizeof options, .profile = note_algorithm,
+                              .profile_user = (void *)&algorithm};
+    CHECK_OK(tn_model_compile(graph, NULL, &model));
+    CHECK_OK(tn_model_run(model, &options, &(tn_binding){"x", x}, 1, NULL, 1, &y));
+    CHECK(strcmp(algorithm, expected) == 0);
+    tn_tensor_release(y);
+    tn_model_release(model);
+    tn_graph_release(graph);
+    check_conv((convolution){1, x->shape[1], given.at[1]->desc.shape[0], 3, 1, dilation, pad,
+                             x->shape[2], x->shape[3]},
+               given, ~1U);
+}
+
+static void test_winograd(test_shape image, int64_t filters, int64_t dilation, int64_t pad) {
+    const tn_dtype x_type = any_byte_type();
+    const tn_dtype w_type = any_byte_type();
+    check_3x3(TENSORS(bytes_near(x_type, image, lowest(x_type), 0, 2),
+                      bytes_near(w_type, SHAPE(filters, image.sizes[1], 3, 3), lowest(w_type) + 128,
+                                 128, 2),
+                      any_bytes(x_type, SCALAR), TENSOR(w_type, SCALAR, lowest(w_type) + 128)),
+              dilation, pad, "winograd 4x4");
+}
+
+/* With 115 channels of these, a sum needs more than the 26 bits that the transforms keep. */
+static void test_largest_winograd_sum(int64_t channels, const char *algorithm) {
+    check_3x3(TENSORS(uniform_tensor(TN_U8, SHAPE(1, channels, 20, 20), 255, 256),
+                      uniform_tensor(TN_I8, SHAPE(40, channels, 3, 3), -128, -127.5),
+                      TENSOR(TN_U8, SCALAR, 0), TENSOR(TN_I8, SCALAR, 0)),
+              1, 1, algorithm);
 }
 
 static void test_refusals(void) {
@@ -240,6 +300,10 @@ int main(void) {
     test_conv((convolution){2, 0, 3, 3, 1, 1, 1, 2, 2}, 1);
     test_conv((convolution){1, 2, 3, 1, 1, 1, 1, 0, 2}, 1);
     test_conv((convolution){16, 1, 1, 1, 1, 1, 1, 2, 0}, 1);
+    test_winograd(SHAPE(2, 49, 23, 24), 53, 1, 1);
+    test_winograd(SHAPE(1, 48, 35, 28), 72, 2, 0);
+    test_largest_winograd_sum(114, "winograd 4x4");
+    test_largest_winograd_sum(115, "product");
     test_refusals();
     return 0;
 }

@@ -26,7 +26,4 @@ void tn_multiply_row_slowly(const float *a, const float *quantized, int64_t rows
 /* The words of a packed matrix of integers. */
 int64_t tn_integer_packed_size(int64_t rows, int64_t columns);
 
-/* Packs a matrix that is stored column by column. */
-void tn_pack_integer_matrix(float *packed, const int16_t *matrix, int64_t rows, int64_t columns);
-
 #endif

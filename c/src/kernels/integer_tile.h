@@ -46,9 +46,6 @@ typedef struct tn_integer_tile_kernels {
      * too large or too small to scale. */
     bool (*quantize_row)(float *words, const float *x, const float *balance,
                          const tn_blocks *blocks);
-    /* Packs up to one vector of contiguous columns into rows of words that are `width` apart. */
-    void (*pack)(float *packed, int64_t width, const int16_t *matrix, int64_t rows,
-                 int64_t columns);
     void (*activate)(tn_activation activation, float *row, int64_t count);
 } tn_integer_tile_kernels;
 

@@ -189,13 +189,3 @@ void tn_multiply_row_slowly(const float *a, const float *quantized, int64_t rows
 int64_t tn_integer_packed_size(int64_t rows, int64_t columns) {
     return tn_ceil_div(rows, 2) * tn_round_up(columns, tn_usable_integer_tile_kernels()->lanes);
 }
-
-void tn_pack_integer_matrix(float *packed, const int16_t *matrix, int64_t rows, int64_t columns) {
-    const tn_integer_tile_kernels *kernels = tn_usable_integer_tile_kernels();
-    int64_t words = tn_ceil_div(rows, 2);
-    for (int64_t column = 0; column < columns; column += kernels->lanes) {
-        int64_t start = column - column % kernels->panel_width;
-        kernels->pack(packed + start * words + (column - start), panel_width(columns, start),
-                      matrix + column * rows, rows, tn_min(kernels->lanes, columns - column));
-    }
-}

@@ -10,9 +10,9 @@ typedef enum tn_product_kind {
     TN_PRODUCT_FLOAT,
     TN_PRODUCT_QUANTIZED, /* float32 in and out, with b from tn_quantize_matrix */
     TN_PRODUCT_BYTES,     /* see kernels/byte_product.h */
-    /* Exact sums of one segment, with b from tn_pack_integer_matrix and no epilogue. Each float of
-     * a stands for two int16, of which `depth` counts the single ones, and each of c for an int32.
-     * It needs no scratch memory. */
+    /* Exact sums of one segment, with no epilogue. Each float of a and of b stands for two int16,
+     * of which `depth` counts the single ones, and each of c for an int32. It needs no scratch
+     * memory. */
     TN_PRODUCT_INT16
 } tn_product_kind;
 

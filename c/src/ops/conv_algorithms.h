@@ -35,8 +35,8 @@ bool tn_conv_planar_preferred(const tn_call *call);
 tn_status tn_conv_planar_prepare(tn_call *call);
 tn_status tn_conv_planar_run(const tn_call *call);
 
-bool tn_conv_winograd_usable(const tn_call *call);
-bool tn_conv_winograd2_usable(const tn_call *call); /* that, or on int8 */
+bool tn_conv_winograd4_usable(const tn_call *call);
+bool tn_conv_winograd2_usable(const tn_call *call);
 bool tn_conv_winograd4_preferred(const tn_call *call);
 bool tn_conv_winograd2_preferred(const tn_call *call);
 tn_status tn_conv_winograd4_prepare(tn_call *call);

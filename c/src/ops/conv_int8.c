@@ -4,7 +4,6 @@
 #include "kernels/quantize.h"
 #include "ops/byte_operands.h"
 #include "ops/conv_algorithms.h"
-#include "tensor/convert.h"
 
 /* No more products than this, each at most 2^14, can overflow an int32. */
 #define MAX_DEPTH ((1 << 17) - 1)
@@ -12,15 +11,6 @@
 bool tn_conv_int8_usable(const tn_call *call) {
     const tn_tensor_desc *w = &call->inputs[1];
     return call->inputs[0].dtype == TN_I8 && tn_desc_extent(w, 1, w->rank) <= MAX_DEPTH;
-}
-
-void tn_conv_int8_widen_filter(const tn_call *call, int16_t *filter) {
-    tn_tensor_desc given = tn_conv_filter(call);
-    tn_tensor_desc wide = given;
-    wide.dtype = TN_I16;
-    wide.data = filter;
-    tn_desc_set_channels_last(&wide);
-    tn_convert_tensor(call->threads, &wide, &given);
 }
 
 tn_requantization tn_conv_int8_requantization(const tn_call *call) {

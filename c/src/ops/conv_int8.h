@@ -5,9 +5,6 @@
 #include "kernels/requantize.h"
 #include "ops/conv.h"
 
-/* Writes the filter as int16, channels-last. */
-void tn_conv_int8_widen_filter(const tn_call *call, int16_t *filter);
-
 tn_requantization tn_conv_int8_requantization(const tn_call *call);
 
 /* Writes `count` channels of y, from `channel` on, at the pixel that starts at offset `pixel`. */

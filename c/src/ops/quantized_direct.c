@@ -14,7 +14,7 @@ tn_status tn_quantized_product_pack(tn_call *call, uint32_t *replaced) {
     if (!call->constants[TN_QUANTIZED_W] || w->rank < (params->is_conv ? 3 : 1) ||
         (params->is_conv && w->shape[0] % params->conv.group != 0) ||
         !tn_quantized_is_per_channel(call) || tn_quantized_depthwise_usable(call) ||
-        tn_desc_count(w) == 0) {
+        tn_quantized_winograd_fits_filter(call) || tn_desc_count(w) == 0) {
         return TN_OK;
     }
     *replaced |= 1U << TN_QUANTIZED_W;

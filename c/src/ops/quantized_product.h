@@ -85,6 +85,13 @@ tn_status tn_quantized_product_pack(tn_call *call, uint32_t *replaced);
 tn_status tn_quantized_product_prepare(tn_call *call);
 tn_status tn_quantized_product_run(const tn_call *call);
 
+bool tn_quantized_winograd_fits_filter(const tn_call *call); /* needs no shape but the filter's */
+tn_status tn_quantized_winograd_pack(tn_call *call, uint32_t *replaced);
+bool tn_quantized_winograd_usable(const tn_call *call);
+bool tn_quantized_winograd_preferred(const tn_call *call);
+tn_status tn_quantized_winograd_prepare(tn_call *call);
+tn_status tn_quantized_winograd_run(const tn_call *call);
+
 bool tn_quantized_depthwise_usable(const tn_call *call);
 tn_status tn_quantized_depthwise_prepare(tn_call *call);
 tn_status tn_quantized_depthwise_run(const tn_call *call);

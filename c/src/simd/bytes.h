@@ -16,6 +16,7 @@
  *                          products of each pair of neighbours must sum to an int16: eight steps
  *                          of nibbles times any bytes do
  *   widen_bytes(p)         TN_LANES unsigned bytes, as int32
+ *   bytes_to_halves(p)     2 * TN_LANES unsigned bytes, as int16
  *   pair_bytes(p, q)       TN_LANES unsigned bytes from each, as the halves of pairs of int16
  *   round_to_bytes(a, b, c, d, zero)
  *                          floats up to 2^30 in order, rounded half to even, plus a number from 0
@@ -27,6 +28,7 @@
 
 #include "simd/integer.h"
 
+typedef uint16_t tn_vhalves __attribute__((vector_size(4 * TN_LANES)));
 typedef uint32_t tn_vwords __attribute__((vector_size(4 * TN_LANES)));
 
 static inline tn_vf tn_vf_load_bytes(const void *source) {
@@ -73,6 +75,10 @@ static inline tn_vf tn_vf_widen_bytes(const void *source) {
     return (tn_vf)_mm512_cvtepu8_epi32(_mm_loadu_si128(source));
 }
 
+static inline tn_vf tn_vf_bytes_to_halves(const void *source) {
+    return (tn_vf)_mm512_cvtepu8_epi16(_mm256_loadu_si256(source));
+}
+
 static inline tn_vf tn_vf_max_bytes(tn_vf a, tn_vf b) {
     return (tn_vf)_mm512_max_epu8((__m512i)a, (__m512i)b);
 }
@@ -90,10 +96,10 @@ static inline tn_vf tn_vf_round_to_bytes(tn_vf a, tn_vf b, tn_vf c, tn_vf d, int
 #else
 
 static inline tn_vf tn_vf_dot_bytes(tn_vf u, tn_vf s, tn_vf sum) {
-    typedef uint16_t halves __attribute__((vector_size(4 * TN_LANES)));
     typedef int16_t signed_halves __attribute__((vector_size(4 * TN_LANES)));
-    sum = tn_vf_dot((tn_vf)((halves)u & 0xFF), (tn_vf)((signed_halves)((halves)s << 8) >> 8), sum);
-    return tn_vf_dot((tn_vf)((halves)u >> 8), (tn_vf)((signed_halves)s >> 8), sum);
+    sum = tn_vf_dot((tn_vf)((tn_vhalves)u & 0xFF),
+                    (tn_vf)((signed_halves)((tn_vhalves)s << 8) >> 8), sum);
+    return tn_vf_dot((tn_vf)((tn_vhalves)u >> 8), (tn_vf)((signed_halves)s >> 8), sum);
 }
 
 #endif
@@ -121,6 +127,10 @@ static inline tn_vf tn_vf_dot_small_bytes(tn_vf u, tn_vf s, tn_vf sum) {
 
 static inline tn_vf tn_vf_widen_bytes(const void *source) {
     return (tn_vf)_mm256_cvtepu8_epi32(_mm_loadu_si64(source));
+}
+
+static inline tn_vf tn_vf_bytes_to_halves(const void *source) {
+    return (tn_vf)_mm256_cvtepu8_epi16(_mm_loadu_si128(source));
 }
 
 static inline tn_vf tn_vf_pair_bytes(const void *first, const void *second) {
@@ -172,6 +182,12 @@ static inline tn_vf tn_vf_dot_begin(void) {
 static inline tn_vf tn_vf_widen_bytes(const void *source) {
     const uint8_t *bytes = source;
     return (tn_vf)(tn_vwords){bytes[0], bytes[1], bytes[2], bytes[3]};
+}
+
+static inline tn_vf tn_vf_bytes_to_halves(const void *source) {
+    uint8_t __attribute__((vector_size(2 * TN_LANES))) bytes;
+    memcpy(&bytes, source, sizeof bytes);
+    return (tn_vf) __builtin_convertvector(bytes, tn_vhalves);
 }
 
 static inline tn_vf tn_vf_max_bytes(tn_vf a, tn_vf b) {

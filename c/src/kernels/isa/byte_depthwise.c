@@ -2,22 +2,20 @@
 
 #include "simd/bytes.h"
 
-typedef uint16_t halves __attribute__((vector_size(4 * TN_LANES)));
-
 /* What turns a pair of bytes into its distances from a zero point. */
 typedef struct centring {
     tn_vwords flips;
-    halves zeros;
+    tn_vhalves zeros;
 } centring;
 
 static centring centring_of(uint8_t flip, tn_vf zeros) {
     return (centring){(tn_vwords){0} + flip * 0x10001U,
-                      (halves)((tn_vwords)zeros | (tn_vwords)zeros << 16)};
+                      (tn_vhalves)((tn_vwords)zeros | (tn_vwords)zeros << 16)};
 }
 
 TN_ALWAYS_INLINE tn_vf load_pair(const uint8_t *first, const uint8_t *second, centring how) {
     tn_vwords pair = (tn_vwords)tn_vf_pair_bytes(first, second);
-    return (tn_vf)((halves)(pair ^ how.flips) - how.zeros);
+    return (tn_vf)((tn_vhalves)(pair ^ how.flips) - how.zeros);
 }
 
 /* One vector of channels of the input under a patch. */

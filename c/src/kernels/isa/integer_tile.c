@@ -110,32 +110,6 @@ static bool quantize_row(float *words, const float *x, const float *balance,
     return fits;
 }
 
-static void pack(float *packed, int64_t width, const int16_t *matrix, int64_t rows,
-                 int64_t columns) {
-    const int64_t step = 2 * (int64_t)TN_LANES;
-    for (int64_t row = 0; row < rows; row += step) {
-        int16_t pairs[TN_LANES][2 * TN_LANES];
-        bool whole = columns == TN_LANES && row + step <= rows;
-        if (!whole) {
-            memset(pairs, 0, sizeof pairs);
-        }
-        for (int64_t i = 0; i < columns; i++) {
-            if (whole) {
-                memcpy(pairs[i], matrix + i * rows + row, sizeof pairs[i]);
-            } else {
-                memcpy(pairs[i], matrix + i * rows + row,
-                       (size_t)tn_min(step, rows - row) * sizeof(int16_t));
-            }
-        }
-        tn_vf block[TN_LANES];
-        memcpy(block, pairs, sizeof block);
-        tn_vf_transpose(block);
-        for (int64_t i = 0; i < TN_LANES && row + 2 * i < rows; i++) {
-            tn_vf_store(packed + (row / 2 + i) * width, block[i]);
-        }
-    }
-}
-
 static void activate_row(tn_activation activation, float *row, int64_t count) {
     activate(&(tn_tile){.c = row, .columns = count, .activation = activation}, 1);
 }
@@ -145,6 +119,5 @@ const tn_integer_tile_kernels TN_ISA_KERNELS(integer_tile) = {
     .panel_width = PANEL_WIDTH,
     .multiply = TILE_MULTIPLIERS,
     .quantize_row = quantize_row,
-    .pack = pack,
     .activate = activate_row,
 };

@@ -1,102 +1,187 @@
-/* Plain loops over the channels, which the compiler vectorizes. */
+/* F(2, 3) evaluates at 0, 1, -1 and infinity, and F(4, 3) at 2 and -2 too. All lanes are unsigned,
+ * since they may wrap. */
 #include "kernels/integer_winograd.h"
 
-#define SPAN 4
-#define POINTS (SPAN * SPAN)
+#include "base/checked.h"
+#include "simd/bytes.h"
 
-/* Tells the compiler that the arrays of the next loop do not overlap. */
-#if defined(__clang__)
-#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define INDEPENDENT _Pragma("GCC ivdep")
-#endif
+#define MAX_SPAN 6
+#define HALVES ((int64_t)2 * TN_LANES)
+#define INVERSE_OF_9 0x38E38E39U
 
-static inline void input_line(int16_t *d, int64_t step) {
-    const int given[] = {d[0], d[step], d[2 * step], d[3 * step]};
-    d[0] = (int16_t)(given[2] - given[0]);
-    d[step] = (int16_t)(given[2] + given[1]);
-    d[2 * step] = (int16_t)(given[2] - given[1]);
-    d[3 * step] = (int16_t)(given[3] - given[1]);
-}
+typedef int32_t signed_words __attribute__((vector_size(4 * TN_LANES)));
 
-static void input(const tn_winograd_tile *tile, const int8_t *x, const int8_t *zeros) {
-    const int64_t channels = tile->channels;
-    const int64_t stride = 2 * tile->point_stride;
-    int16_t *points = (int16_t *)tile->points;
-    const int8_t *pixels[POINTS];
-    for (int i = 0; i < POINTS; i++) {
-        pixels[i] = tile->pixels[i] < 0 ? zeros : x + tile->pixels[i];
-        points[i * stride + channels] = 0;
+/* Each of these three works in place, on vectors that are `step` apart. */
+TN_ALWAYS_INLINE void input_line(int size, tn_vhalves *d, int64_t step) {
+    const tn_vhalves given[] = {d[0], d[step], d[2 * step], d[3 * step]};
+    if (size == 2) {
+        d[0] = given[2] - given[0];
+        d[step] = given[2] + given[1];
+        d[2 * step] = given[2] - given[1];
+        d[3 * step] = given[3] - given[1];
+        return;
     }
-    INDEPENDENT
-    for (int64_t channel = 0; channel < channels; channel++) {
-        int16_t d[POINTS];
-#pragma GCC unroll 16
-        for (int i = 0; i < POINTS; i++) {
-            d[i] = (int16_t)pixels[i][channel];
-        }
-#pragma GCC unroll 8
-        for (int64_t i = 0; i < 2 * (int64_t)SPAN; i++) {
-            input_line(i < SPAN ? d + i * SPAN : d + i - SPAN, i < SPAN ? 1 : SPAN);
-        }
-#pragma GCC unroll 16
-        for (int i = 0; i < POINTS; i++) {
-            points[i * stride + channel] = d[i];
-        }
+    const tn_vhalves near_even = d[4 * step] - (given[2] << 2);
+    const tn_vhalves near_odd = given[3] - (given[1] << 2);
+    const tn_vhalves far_even = d[4 * step] - given[2];
+    const tn_vhalves far_odd = (given[3] - given[1]) << 1;
+    d[0] = ((given[0] - given[2]) << 2) + far_even;
+    d[step] = near_even + near_odd;
+    d[2 * step] = near_even - near_odd;
+    d[3 * step] = far_even + far_odd;
+    d[4 * step] = far_even - far_odd;
+    d[5 * step] -= given[3] + (far_odd << 1);
+}
+
+TN_ALWAYS_INLINE void output_line(int size, tn_vwords *m, int64_t step) {
+    const tn_vwords near_even = m[step] + m[2 * step];
+    const tn_vwords near_odd = m[step] - m[2 * step];
+    if (size == 2) {
+        m[0] += near_even;
+        m[step] = near_odd + m[3 * step];
+        return;
     }
+    const tn_vwords far_even = m[3 * step] + m[4 * step];
+    const tn_vwords far_odd = (m[3 * step] - m[4 * step]) << 1;
+    m[0] += near_even + far_even;
+    m[step] = near_odd + far_odd;
+    m[2 * step] = near_even + (far_even << 2);
+    m[3 * step] = near_odd + ((far_odd + m[5 * step]) << 2);
 }
 
-/* Unsigned, since the partial sums may wrap. */
-static inline void output_line(uint32_t *m, int64_t step) {
-    m[0] += m[step] + m[2 * step];
-    m[step] += m[3 * step] - m[2 * step];
+TN_ALWAYS_INLINE void filter_line(int size, tn_vhalves *g, int64_t step) {
+    const tn_vhalves given[] = {g[0], g[step], g[2 * step]};
+    const tn_vhalves even = given[0] + given[2];
+    if (size == 2) {
+        g[0] = -(given[0] << 1);
+        g[step] = even + given[1];
+        g[2 * step] = even - given[1];
+        g[3 * step] = given[2] << 1;
+        return;
+    }
+    g[0] = given[0] * 6;
+    g[step] = -((even + given[1]) << 2);
+    g[2 * step] = (given[1] - even) << 2;
+    g[3 * step] = given[0] + (given[2] << 2) + (given[1] << 1);
+    g[4 * step] = given[0] + (given[2] << 2) - (given[1] << 1);
+    /* 24 might overflow, so the output's transform has the other factor of 4. */
+    g[5 * step] = given[2] * 6;
 }
 
-static void output(const tn_winograd_tile *tile) {
-    const int64_t channels = tile->channels;
-    const int64_t stride = tile->point_stride;
-    int32_t *points = (int32_t *)tile->points;
-    INDEPENDENT
-    for (int64_t channel = 0; channel < channels; channel++) {
-        uint32_t m[POINTS];
-#pragma GCC unroll 16
-        for (int i = 0; i < POINTS; i++) {
-            m[i] = (uint32_t)points[i * stride + channel];
+TN_ALWAYS_INLINE void input_vector(int size, const uint8_t *const *pixels, int64_t channel,
+                                   tn_quantization how, float *points, int64_t stride) {
+    const int64_t span = size + 2;
+    tn_vhalves d[MAX_SPAN * MAX_SPAN];
+#pragma GCC unroll 6
+    for (int64_t i = 0; i < span; i++) {
+#pragma GCC unroll 6
+        for (int64_t k = i * span; k < (i + 1) * span; k++) {
+            d[k] = (tn_vhalves)tn_vf_bytes_to_halves(pixels[k] + channel) ^ how.flip;
+        }
+        input_line(size, d + i * span, 1);
+    }
+#pragma GCC unroll 6
+    for (int64_t j = 0; j < span; j++) {
+        input_line(size, d + j, span);
+        if (j == 1) {
+            /* The zero point cancels out at all other points. */
+            d[span + 1] -= (uint16_t)(how.zero * (size == 2 ? 4 : 36));
         }
 #pragma GCC unroll 6
-        for (int64_t i = 0; i < SPAN + 2; i++) {
-            output_line(i < SPAN ? m + i * SPAN : m + i - SPAN, i < SPAN ? 1 : SPAN);
-        }
-#pragma GCC unroll 4
-        for (int i = 0; i < 4; i++) {
-            points[i * stride + channel] = (int32_t)m[i / 2 * SPAN + i % 2] >> 2;
+        for (int64_t i = 0; i < span; i++) {
+            tn_vf_store_bytes((int16_t *)points + channel, (tn_vf)d[i * span + j]);
+            points += stride;
         }
     }
 }
 
-static inline void filter_line(int16_t *g, int64_t step) {
-    const int given[] = {g[0], g[step], g[2 * step]};
-    g[0] = (int16_t)(-2 * given[0]);
-    g[step] = (int16_t)(given[0] + given[1] + given[2]);
-    g[2 * step] = (int16_t)(given[0] - given[1] + given[2]);
-    g[3 * step] = (int16_t)(2 * given[2]);
+TN_ALWAYS_INLINE void input_tile(int size, const tn_winograd_tile *tile, const uint8_t *x,
+                                 const uint8_t *padding, tn_quantization how) {
+    const int64_t count = (int64_t)(size + 2) * (size + 2);
+    const int64_t channels = tile->channels;
+    const uint8_t *pixels[TN_WINOGRAD_MAX_POINTS];
+    uint8_t copies[TN_WINOGRAD_MAX_POINTS][HALVES];
+    for (int64_t i = 0; i < count; i++) {
+        pixels[i] = tile->pixels[i] < 0 ? padding : x + tile->pixels[i];
+    }
+    for (int64_t i = 0; channels < HALVES && i < count; i++) {
+        memset(copies[i], 0, HALVES);
+        pixels[i] = memcpy(copies[i], pixels[i], (size_t)channels);
+    }
+    /* The last vector may overlap the one before. */
+    for (int64_t done = 0; done < channels; done += HALVES) {
+        input_vector(size, pixels, tn_max(0, tn_min(done, channels - HALVES)), how, tile->points,
+                     tile->point_stride);
+    }
+    for (int64_t i = 0; channels % 2 && i < count; i++) {
+        memset((int16_t *)(tile->points + i * tile->point_stride) + channels, 0, sizeof(int16_t));
+    }
 }
 
-static void filter(const int16_t *taps, int64_t channels, int16_t *points, int64_t point_stride) {
-    INDEPENDENT
-    for (int64_t channel = 0; channel < channels; channel++) {
-        int16_t g[POINTS];
-#pragma GCC unroll 9
-        for (int i = 0; i < 9; i++) {
-            g[i / 3 * SPAN + i % 3] = taps[i * channels + channel];
+static void input(const tn_winograd_tile *tile, const uint8_t *x, const uint8_t *padding,
+                  tn_quantization how) {
+    if (tile->size == 2) {
+        input_tile(2, tile, x, padding, how);
+    } else {
+        input_tile(4, tile, x, padding, how);
+    }
+}
+
+TN_ALWAYS_INLINE void output_vector(int size, float *points, int64_t stride, tn_vwords bias) {
+    const int64_t span = size + 2;
+    tn_vwords m[MAX_SPAN * MAX_SPAN];
+    const float *next = points;
+#pragma GCC unroll 6
+    for (int64_t j = 0; j < span; j++) {
+#pragma GCC unroll 6
+        for (int64_t i = 0; i < span; i++, next += stride) {
+            TN_OPAQUE(next);
+            m[i * span + j] = (tn_vwords)tn_vf_load_bytes(next);
         }
-#pragma GCC unroll 7
-        for (int64_t i = 0; i < 3 + SPAN; i++) {
-            filter_line(i < 3 ? g + i * SPAN : g + i - 3, i < 3 ? 1 : SPAN);
+        output_line(size, m + j, span);
+    }
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < size; i++) {
+        output_line(size, m + i * span, 1);
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < size; j++, points += stride) {
+            TN_OPAQUE(points);
+            const signed_words scaled =
+                (signed_words)(m[i * span + j] * (size == 2 ? 1 : INVERSE_OF_9));
+            tn_vf_store_bytes(
+                points, (tn_vf)((tn_vwords)(scaled >> tn_integer_winograd_shift(size)) + bias));
         }
-#pragma GCC unroll 16
-        for (int i = 0; i < POINTS; i++) {
-            points[i * point_stride + channel] = g[i];
+    }
+}
+
+static void output(const tn_winograd_tile *tile, const int32_t *bias) {
+    for (int64_t channel = 0; channel < tile->channels; channel += TN_LANES) {
+        const tn_vwords own = (tn_vwords)(bias ? tn_vf_load_bytes(bias + channel) : tn_vf_zero());
+        if (tile->size == 2) {
+            output_vector(2, tile->points + channel, tile->point_stride, own);
+        } else {
+            output_vector(4, tile->points + channel, tile->point_stride, own);
+        }
+    }
+}
+
+static void filter(int size, int64_t count, const int16_t *taps, float *points,
+                   int64_t point_stride) {
+    const int64_t span = size + 2;
+    for (int64_t at = 0; at < count; at += HALVES) {
+        tn_vhalves g[MAX_SPAN][MAX_SPAN];
+        for (int64_t i = 0; i < 3; i++) {
+            for (int64_t j = 0; j < 3; j++) {
+                g[j][i] =
+                    (tn_vhalves)tn_vf_load_bytes(taps + (3 * i + j) * TN_INTEGER_FILTER_RUN + at);
+            }
+            filter_line(size, (tn_vhalves *)g + i, MAX_SPAN);
+        }
+        for (int64_t j = 0; j < span; j++) {
+            filter_line(size, g[j], 1);
+            for (int64_t i = 0; i < span; i++) {
+                tn_vf_store_bytes(points + (j * span + i) * point_stride + at / 2, (tn_vf)g[j][i]);
+            }
         }
     }
 }
