@@ -115,7 +115,7 @@ static void test_direct(void) {
         conv_case c = {SHAPE(1, depth, 4, 4),
                        SHAPE(19, depth, 2, 3),
                        1,
-                       {1, 1},
+                       {2, 1},
                        {1, 2},
                        {1, 1, 0, 1},
                        "Relu",
@@ -176,6 +176,22 @@ static void test_line_winograd(void) {
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         CHECK(strcmp(check_case(&cases[i]), "winograd 1x4") == 0);
+    }
+}
+
+/* The last dilation puts all taps but one in the padding. */
+static void test_taps(void) {
+    for (int64_t dilation = 5; dilation <= 11; dilation += 2) {
+        conv_case c = random_case(2, 1, random_int(48, 60), random_int(16, 40));
+        for (int i = 0; i < 2; i++) {
+            c.strides[i] = 1;
+            c.w.sizes[2 + i] = i == 0 && dilation == 7 ? 5 : 3;
+            c.x.sizes[2 + i] = 7 + 2 * i;
+            c.dilations[i] = dilation;
+            c.pads[i] = c.pads[2 + i] = c.w.sizes[2 + i] / 2 * dilation;
+        }
+        c.pads[3] -= dilation == 9;
+        CHECK(strcmp(check_case(&c), "taps") == 0);
     }
 }
 
@@ -281,6 +297,7 @@ int main(void) {
     test_winograd();
     test_line_winograd();
     test_dilated_winograd();
+    test_taps();
     test_spread();
     test_known_values();
     test_full_bias_of_unknown_rank();

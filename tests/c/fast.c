@@ -166,6 +166,19 @@ static void test_fused_convolution(void) {
     tn_graph_release(graph);
 }
 
+/* Each of its taps has a matrix of its own. */
+static void test_dilated_convolution(void) {
+    tn_graph *graph = new_graph(TEST_OPSET);
+    test_node conv = NODE("Conv", ATTRIBUTES(INTS("dilations", 6, 6), INTS("pads", 6, 6, 6, 6)));
+    add_output(graph, "y",
+               add_node(graph, conv,
+                        VALUES(add_input(graph, "x", TN_F32, SHAPE(2, 50, 8, 9)),
+                               add_constant(graph, random_tensor(SHAPE(40, 50, 3, 3))))));
+    tn_model_release(CHECK_COMPILED(graph, OPTIONS(.precision = TN_PRECISION_FAST),
+                                    random_inputs(graph, 1), PROMISE));
+    tn_graph_release(graph);
+}
+
 int main(void) {
     bool quantizes = tn_quantizing_pays(192, 64);
     test_sizes(quantizes);
@@ -174,6 +187,7 @@ int main(void) {
     test_special_values(quantizes);
     test_weights_that_stay_exact();
     test_fused_convolution();
+    test_dilated_convolution();
     release_tensors();
     return 0;
 }

@@ -35,6 +35,12 @@ bool tn_conv_planar_preferred(const tn_call *call);
 tn_status tn_conv_planar_prepare(tn_call *call);
 tn_status tn_conv_planar_run(const tn_call *call);
 
+bool tn_conv_taps_fits_filter(const tn_call *call); /* needs no shape but the filter's */
+bool tn_conv_taps_usable(const tn_call *call);
+bool tn_conv_taps_preferred(const tn_call *call);
+tn_status tn_conv_taps_prepare(tn_call *call);
+tn_status tn_conv_taps_run(const tn_call *call);
+
 bool tn_conv_winograd4_usable(const tn_call *call);
 bool tn_conv_winograd2_usable(const tn_call *call);
 bool tn_conv_winograd4_preferred(const tn_call *call);
