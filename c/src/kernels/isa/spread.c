@@ -164,8 +164,10 @@ static void rows(const tn_spread *job, int64_t begin, int64_t end) {
         if (!job->bias) {
             memset(x, 0, (size_t)(sizes[2] * pixel) * sizeof(float));
         }
-        for (int64_t column = 0; job->bias && column < sizes[2]; column++) {
-            memcpy(x + column * pixel, job->bias, (size_t)pixel * sizeof(float));
+        for (int64_t done = 0; job->bias && done < sizes[2]; done = tn_max(2 * done, 1)) {
+            const int64_t pixels = tn_max(tn_min(done, sizes[2] - done), 1);
+            memcpy(x + done * pixel, done ? x : job->bias,
+                   (size_t)(pixels * pixel) * sizeof(float));
         }
         int64_t at[] = {row / sizes[1] % sizes[0], row % sizes[1]};
         add_covers(job, x, at, 0,
