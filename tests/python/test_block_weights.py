@@ -79,8 +79,10 @@ def test_product(engine, form, level, precision, tolerance):
     model, _ = weights.model(floats(1, 1, form[0]), bias, accuracy_level=level)
     feeds = [{"x0": floats(1, rows, form[0])} for rows in ROWS]
     runs = engine.run(model, feeds, threads=2, precision=precision)
+    # A GPU leaves this operator to the CPU.
+    isa = tenon.instruction_set() if engine.instruction_set == "cuda" else engine.instruction_set
+    rounds = level == 4 and isa.startswith("avx")
     for feed, [y] in zip(feeds, runs, strict=True):
-        rounds = level == 4 and engine.instruction_set.startswith("avx")
         a = rounded(feed["x0"], min(form[3], 32)) if rounds else feed["x0"]
         assert relative_error(y, a @ weights.matrix() + bias) < tolerance
 
