@@ -27,6 +27,7 @@ typedef struct integer_blocking {
     tn_blocks blocks;
     int64_t block_rows;
     int64_t row_words;
+    int64_t line_floats; /* of a row that is gathered from its segments */
     /* Where the parts of a thread's scratch memory start, in words, and its size. */
     int64_t fits_at;
     int64_t line_at;
@@ -53,10 +54,10 @@ static integer_blocking cut(const tn_threads *threads, const tn_product *p) {
     job.block_rows = tn_min(job.plan.tiles, block_tiles) * TN_TILE_ROWS;
     job.fits_at = 16;
     job.line_at = job.fits_at + tn_round_up(tn_ceil_div(job.block_rows, 4), 16);
-    job.sums_at = job.line_at + tn_round_up(depth, 16);
+    job.line_floats = p->segments == 1 ? 0 : tn_round_up(depth, 16);
+    job.sums_at = job.line_at + job.kernels->lanes * job.line_floats;
     job.rows_at = job.sums_at + STRIP;
-    job.thread_words =
-        tn_thread_stride(threads, job.rows_at + job.block_rows * job.row_words + TN_ROW_SLACK);
+    job.thread_words = tn_thread_stride(threads, job.rows_at + job.block_rows * job.row_words);
     return job;
 }
 
@@ -98,14 +99,17 @@ static void quantize_rows(const integer_blocking *job, const tn_product_task *ta
     const tn_product *p = job->plan.product;
     rows_held *held = (rows_held *)scratch;
     bool *fits = (bool *)(scratch + job->fits_at);
-    const float *balance = matrix_of(p, task);
-    held->all_fit = true;
-    for (int64_t row = 0; row < task->rows; row++) {
-        fits[row] = job->kernels->quantize_row(scratch + job->rows_at + row * job->row_words,
-                                               whole_row(p, task, row, scratch + job->line_at),
-                                               balance, &job->blocks);
-        held->all_fit &= fits[row];
+    tn_float_rows rows = {.balance = matrix_of(p, task), .blocks = job->blocks};
+    for (int64_t row = 0; row < task->rows; row += rows.count) {
+        rows.count = tn_min(job->kernels->lanes, task->rows - row);
+        rows.words = scratch + job->rows_at + row * job->row_words;
+        rows.fits = fits + row;
+        for (int64_t i = 0; i < rows.count; i++) {
+            rows.x[i] = whole_row(p, task, row + i, scratch + job->line_at + i * job->line_floats);
+        }
+        job->kernels->quantize_rows(&rows);
     }
+    held->all_fit = !memchr(fits, false, (size_t)task->rows);
 }
 
 static void multiply_row_slowly(const integer_blocking *job, const tn_product_task *task,

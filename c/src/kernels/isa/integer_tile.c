@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+/* The elements that make a vector of words. */
+#define STEP ((int64_t)2 * TN_LANES)
 /* Between these, a block's squares and its factor are normal floats. */
 #define LEAST_SQUARES 1e-30F
 #define MOST_SQUARES 1e34F
@@ -63,13 +65,12 @@ TN_ALWAYS_INLINE void measure(tn_vf v, tn_vf *squares, tn_vf *largest) {
     *largest = tn_vf_max(*largest, tn_vf_abs(v));
 }
 
-static bool quantize_block(float *words, int64_t word_count, const float *x, const float *balance,
-                           int64_t count) {
-    const int64_t step = 2 * (int64_t)TN_LANES;
-    const int64_t whole = count - count % step;
+TN_ALWAYS_INLINE void measure_block(const float *x, const float *balance, int64_t count,
+                                    tn_vf *all_squares, tn_vf *all_largest) {
+    const int64_t whole = count - count % STEP;
     tn_vf squares[2] = {tn_vf_zero(), tn_vf_zero()};
     tn_vf largest[2] = {tn_vf_zero(), tn_vf_zero()};
-    for (int64_t at = 0; at < whole; at += step) {
+    for (int64_t at = 0; at < whole; at += STEP) {
         measure(balanced(x, balance, at, count, true), &squares[0], &largest[0]);
         measure(balanced(x, balance, at + TN_LANES, count, true), &squares[1], &largest[1]);
     }
@@ -77,37 +78,76 @@ static bool quantize_block(float *words, int64_t word_count, const float *x, con
         measure(balanced(x, balance, whole, count, false), &squares[0], &largest[0]);
         measure(balanced(x, balance, whole + TN_LANES, count, false), &squares[1], &largest[1]);
     }
-    float sum = tn_vf_sum(tn_vf_add(squares[0], squares[1]));
-    float top = tn_vf_largest(tn_vf_max(largest[0], largest[1]));
-    bool zero = sum == 0 && top == 0;
-    if (!zero && !(sum > LEAST_SQUARES && sum < MOST_SQUARES)) {
-        return false;
-    }
-    float by_norm = sqrtf(sum) * (1 / TN_BLOCK_NORM);
-    float by_range = top * (1.0F / INT16_MAX);
-    float factor = by_norm > by_range ? by_norm : by_range;
-    tn_vf scale = tn_vf_splat(zero ? 0 : 1 / factor);
-    for (int64_t at = 0; at < whole; at += step) {
+    *all_squares = tn_vf_add(squares[0], squares[1]);
+    *all_largest = tn_vf_max(largest[0], largest[1]);
+}
+
+TN_ALWAYS_INLINE void round_block(float *words, int64_t word_count, const float *x,
+                                  const float *balance, int64_t count, tn_vf scale) {
+    const int64_t whole = count - count % STEP;
+    for (int64_t at = 0; at < whole; at += STEP) {
         tn_vf_store_int16(words + at / 2, tn_vf_mul(balanced(x, balance, at, count, true), scale),
                           tn_vf_mul(balanced(x, balance, at + TN_LANES, count, true), scale));
     }
-    for (int64_t at = whole; at < 2 * word_count; at += step) {
-        tn_vf_store_int16(words + at / 2, tn_vf_mul(balanced(x, balance, at, count, false), scale),
+    for (int64_t at = whole; at < 2 * word_count; at += STEP) {
+        float rest[TN_LANES];
+        tn_vf_store_int16(rest, tn_vf_mul(balanced(x, balance, at, count, false), scale),
                           tn_vf_mul(balanced(x, balance, at + TN_LANES, count, false), scale));
+        tn_vf_store_partial(words + at / 2, tn_vf_load(rest),
+                            tn_min(word_count - at / 2, TN_LANES));
     }
-    words[word_count] = factor;
-    return true;
 }
 
-static bool quantize_row(float *words, const float *x, const float *balance,
-                         const tn_blocks *blocks) {
-    bool fits = true;
-    for (int64_t block = 0; block < blocks->count; block++) {
-        int64_t first = tn_min(block * 2 * blocks->words, blocks->depth);
-        fits &= quantize_block(words + block * (blocks->words + 1), blocks->words, x + first,
-                               balance + first, tn_min(2 * blocks->words, blocks->depth - first));
+/* One block of each row. Their scales are found side by side, since one alone would wait on its
+ * sum, its square root and its division. */
+static void quantize_blocks(const tn_float_rows *rows, int64_t block) {
+    const tn_blocks blocks = rows->blocks;
+    const int64_t first = tn_min(block * 2 * blocks.words, blocks.depth);
+    const int64_t count = tn_min(2 * blocks.words, blocks.depth - first);
+    const float *balance = rows->balance + first;
+    tn_vf squares[TN_LANES];
+    tn_vf largest[TN_LANES];
+    for (int64_t i = 0; i < TN_LANES; i++) {
+        measure_block(rows->x[tn_min(i, rows->count - 1)] + first, balance,
+                      i < rows->count ? count : 0, &squares[i], &largest[i]);
     }
-    return fits;
+    tn_vf_transpose(squares);
+    tn_vf_transpose(largest);
+#pragma GCC unroll 16
+    for (int64_t i = TN_LANES - 1; i > 0; i--) {
+        squares[i / 2] = tn_vf_add(squares[i / 2], squares[i]);
+        largest[i / 2] = tn_vf_max(largest[i / 2], largest[i]);
+    }
+    const tn_vf by_norm = tn_vf_mul(tn_vf_sqrt(squares[0]), tn_vf_splat(1 / TN_BLOCK_NORM));
+    const tn_vf factor = tn_vf_max(by_norm, tn_vf_mul(largest[0], tn_vf_splat(1.0F / INT16_MAX)));
+    float sums[TN_LANES];
+    float factors[TN_LANES];
+    float scales[TN_LANES];
+    tn_vf_store(sums, squares[0]);
+    tn_vf_store(factors, factor);
+    tn_vf_store(scales, tn_vf_zero_if(tn_vf_equal(factor, tn_vf_zero()),
+                                      tn_vf_div(tn_vf_splat(1), factor)));
+    for (int64_t i = 0; i < rows->count; i++) {
+        if ((sums[i] > LEAST_SQUARES && sums[i] < MOST_SQUARES) ||
+            (sums[i] == 0 && largest[0][i] == 0)) {
+            float *words =
+                rows->words + i * tn_quantized_words(blocks) + block * (blocks.words + 1);
+            round_block(words, blocks.words, rows->x[i] + first, balance, count,
+                        tn_vf_splat(scales[i]));
+            words[blocks.words] = factors[i];
+        } else {
+            rows->fits[i] = false;
+        }
+    }
+}
+
+static void quantize_rows(const tn_float_rows *rows) {
+    for (int64_t i = 0; i < rows->count; i++) {
+        rows->fits[i] = true;
+    }
+    for (int64_t block = 0; block < rows->blocks.count; block++) {
+        quantize_blocks(rows, block);
+    }
 }
 
 static void activate_row(tn_activation activation, float *row, int64_t count) {
@@ -118,6 +158,6 @@ const tn_integer_tile_kernels TN_ISA_KERNELS(integer_tile) = {
     .lanes = TN_LANES,
     .panel_width = PANEL_WIDTH,
     .multiply = TILE_MULTIPLIERS,
-    .quantize_row = quantize_row,
+    .quantize_rows = quantize_rows,
     .activate = activate_row,
 };
