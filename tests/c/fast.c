@@ -166,6 +166,23 @@ static void test_fused_convolution(void) {
     tn_graph_release(graph);
 }
 
+/* Few tiles, which all threads share, and enough for each thread to have its own. */
+static void test_winograd(int64_t batch) {
+    tn_graph *graph = new_graph(TEST_OPSET);
+    add_output(graph, "y",
+               add_node(graph, NODE("Conv", ATTRIBUTES(INTS("pads", 1, 1, 1, 1))),
+                        VALUES(add_input(graph, "x", TN_F32, SHAPE(batch, 130, 6, 6)),
+                               add_constant(graph, random_tensor(SHAPE(120, 130, 3, 3))))));
+    const test_tensors inputs = random_inputs(graph, 1);
+    const tn_model_options *options = OPTIONS(.precision = TN_PRECISION_FAST, .threads = 3);
+    tn_model *model = CHECK_COMPILED(graph, options, inputs, PROMISE);
+    CHECK_EQUAL(
+        run_graph(graph, OPTIONS(.precision = TN_PRECISION_FAST, .threads = 1), inputs).at[0],
+        run_model(model, inputs).at[0]);
+    tn_model_release(model);
+    tn_graph_release(graph);
+}
+
 /* Each of its taps has a matrix of its own. */
 static void test_dilated_convolution(void) {
     tn_graph *graph = new_graph(TEST_OPSET);
@@ -187,6 +204,8 @@ int main(void) {
     test_special_values(quantizes);
     test_weights_that_stay_exact();
     test_fused_convolution();
+    test_winograd(2);
+    test_winograd(7);
     test_dilated_convolution();
     release_tensors();
     return 0;

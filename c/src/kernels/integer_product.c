@@ -177,8 +177,8 @@ static void run_task(void *argument, size_t index, size_t thread) {
 
 void tn_integer_product_run(const tn_threads *threads, const tn_product *product) {
     integer_blocking job = cut(threads, product);
-    for (int64_t thread = 0; product->scratch && thread < (threads ? (int64_t)threads->count : 1);
-         thread++) {
+    const int64_t holders = threads ? (int64_t)threads->count : 1;
+    for (int64_t thread = 0; product->kind == TN_PRODUCT_QUANTIZED && thread < holders; thread++) {
         ((rows_held *)(product->scratch + thread * job.thread_words))->key = -1;
     }
     tn_parallel_for(threads, (size_t)job.plan.tasks, run_task, &job);

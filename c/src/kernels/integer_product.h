@@ -4,8 +4,12 @@
 
 #include "kernels/product.h"
 
-/* Whether this CPU multiplies by such a matrix faster quantized than in float32. */
-bool tn_quantizing_pays(int64_t rows, int64_t columns);
+/* How many times as fast this CPU multiplies by such a matrix quantized as in float32, or 1. */
+double tn_quantizing_gain(int64_t rows, int64_t columns);
+
+static inline bool tn_quantizing_pays(int64_t rows, int64_t columns) {
+    return tn_quantizing_gain(rows, columns) > 1;
+}
 
 /* The words of a quantized matrix: one balance per row, and then the panels. */
 int64_t tn_quantized_size(int64_t rows, int64_t columns);

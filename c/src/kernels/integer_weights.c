@@ -18,10 +18,14 @@
 /* On average a column's energy is spread over at least this many rows. */
 #define LEAST_SPREAD 8
 
-bool tn_quantizing_pays(int64_t rows, int64_t columns) {
-    tn_isa isa = tn_cpu_isa();
-    bool faster = isa == TN_ISA_AVX2 || (isa == TN_ISA_AVX512 && tn_cpu_has_vnni());
-    return faster && rows >= MIN_QUANTIZED_ROWS && columns >= MIN_QUANTIZED_COLUMNS;
+double tn_quantizing_gain(int64_t rows, int64_t columns) {
+    if (rows < MIN_QUANTIZED_ROWS || columns < MIN_QUANTIZED_COLUMNS) {
+        return 1;
+    }
+    if (tn_cpu_isa() == TN_ISA_AVX512 && tn_cpu_has_vnni()) {
+        return 1.8;
+    }
+    return tn_cpu_isa() == TN_ISA_AVX2 ? 1.4 : 1;
 }
 
 int64_t tn_quantized_size(int64_t rows, int64_t columns) {

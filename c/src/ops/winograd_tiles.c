@@ -8,10 +8,14 @@
 #include "ops/winograd_tiles.h"
 
 #include "base/checked.h"
+#include "kernels/integer_product.h"
 
 #include <string.h>
 
 #define MIN_CHANNELS 16
+/* In `fast` precision, F(2, 3) has 1.7 times the error of a direct convolution, which keeps the
+ * promise. F(4, 3) would not. */
+#define QUANTIZED_SIZE 2
 /* In tiles. */
 #define MIN_CHUNK 24
 #define MAX_CHUNK 96
@@ -61,16 +65,20 @@ double tn_conv_cost_per_weight(double rows) {
 
 double tn_winograd_cost(const tn_call *call, int size) {
     const double TRANSFORM = 12; /* the time of transforming a value */
-    const int64_t *filter = call->inputs[1].shape;
+    const int64_t filters = call->inputs[1].shape[0];
+    const int64_t depth = tn_winograd_depth(&call->inputs[1]);
+    const bool is_weight = call->constants && call->constants[1];
+    /* The time of a multiplication in float32. */
+    const double slow =
+        is_weight && call->precision == TN_PRECISION_FAST && call->inputs[0].dtype == TN_F32
+            ? tn_quantizing_gain(depth, filters)
+            : 1;
     double rows = (double)tile_count(call, size);
-    double per_weight = tn_conv_cost_per_weight(rows);
+    double per_weight = tn_conv_cost_per_weight(rows) * (size > QUANTIZED_SIZE ? slow : 1);
     if (size > 1) {
-        per_weight += rows * TRANSFORM *
-                      (1.0 / (double)filter[0] + 1.0 / (double)tn_winograd_depth(&call->inputs[1]));
-    }
-    /* A filter that is no weight is packed on every run, and is then in the cache. */
-    if (!call->constants || !call->constants[1]) {
-        per_weight += size > 1 ? TRANSFORM : 0;
+        per_weight += slow * rows * TRANSFORM * (1.0 / (double)filters + 1.0 / (double)depth);
+        /* A filter that is no weight is packed on every run, and is then in the cache. */
+        per_weight += is_weight ? 0 : TRANSFORM;
     }
     return (size + 2) * (size + 2) * per_weight;
 }
@@ -93,12 +101,6 @@ static void fill_weights(void *destination, const void *argument) {
     filter_job job = {call->state, tn_conv_filter(call), destination};
     int64_t panels = tn_ceil_div(job.w.shape[0], tn_select_tile_kernels()->panel_width);
     tn_parallel_for(call->threads, (size_t)panels, transform_panel, &job);
-}
-
-static int64_t matrix_floats(const tn_call *call) {
-    const tn_tensor_desc *w = &call->inputs[1];
-    return ((const tn_winograd_tiles *)call->state)
-        ->kind->matrix_floats(tn_winograd_depth(w), w->shape[0]);
 }
 
 static int64_t buffer_floats(const tn_winograd_tiles *state) {
@@ -125,6 +127,41 @@ static void cut_into_chunks(const tn_call *call, tn_winograd_tiles *state) {
     }
 }
 
+static tn_status prepare_product(tn_call *call, tn_winograd_tiles *state) {
+    const int64_t columns = call->inputs[1].shape[0];
+    const int64_t depth = tn_winograd_depth(&call->inputs[1]);
+    const int64_t rows = tn_ceil_div(state->tiles, state->chunks);
+    const int64_t matrix = state->kind->matrix_floats(depth, columns);
+    state->product =
+        (tn_product){.kind = state->kind->product,
+                     .batch = state->points,
+                     .rows = rows,
+                     .columns = columns,
+                     .a_batch = tn_index_map_linear(state->points, state->point_stride[0]),
+                     .a_rows = tn_index_map_linear(rows, state->row_floats[0]),
+                     .depth = depth,
+                     .segments = 1,
+                     .b_batch = tn_index_map_linear(state->points, matrix),
+                     .c_batch_stride = state->point_stride[1],
+                     .c_row_stride = state->row_floats[1]};
+    const bool may_quantize =
+        state->size == QUANTIZED_SIZE && state->kind->product == TN_PRODUCT_FLOAT;
+    const tn_packed_form form = {"winograd",
+                                 tn_conv_filter_variant(call, state->size),
+                                 state->points * matrix,
+                                 fill_weights,
+                                 may_quantize ? depth : 0,
+                                 columns};
+    TN_TRY(tn_packed_input_prepare(call, 1, &form, &state->weights));
+    if (state->weights.quantized) {
+        /* It reserves memory for each thread, which also serves those that work alone. */
+        tn_packed_input_adapt(call, &state->weights, &state->product);
+        state->scratch_floats =
+            tn_product_scratch_size(call->threads, &state->product) / (int64_t)call->threads->count;
+    }
+    return TN_OK;
+}
+
 tn_status tn_winograd_prepare(tn_call *call, const tn_winograd_kind *kind, int size,
                               size_t state_size) {
     const int64_t *filter = call->inputs[1].shape;
@@ -148,13 +185,7 @@ tn_status tn_winograd_prepare(tn_call *call, const tn_winograd_kind *kind, int s
     cut_into_chunks(call, state);
     int64_t buffers = state->chunk_per_thread ? (int64_t)call->threads->count : 1;
     state->buffers_offset = tn_reserve_floats(call, buffers * buffer_floats(state));
-    tn_packed_form form = {"winograd",
-                           tn_conv_filter_variant(call, size),
-                           state->points * matrix_floats(call),
-                           fill_weights,
-                           0,
-                           0};
-    return tn_packed_input_prepare(call, 1, &form, &state->weights);
+    return prepare_product(call, state);
 }
 
 typedef struct chunk {
@@ -239,20 +270,13 @@ static void run_chunk(void *argument, size_t index, size_t thread) {
                   {buffer, buffer + state->points * state->point_stride[0]}};
     int64_t tiles =
         tn_part_start(state->tiles, state->chunks, (int64_t)index + 1) - work.first_tile;
-    tn_product product = {.kind = state->kind->product,
-                          .batch = state->points,
-                          .rows = tiles,
-                          .columns = filter[0],
-                          .a = work.buffers[0],
-                          .a_batch = tn_index_map_linear(state->points, state->point_stride[0]),
-                          .a_rows = tn_index_map_linear(tiles, state->row_floats[0]),
-                          .depth = tn_winograd_depth(&call->inputs[1]),
-                          .segments = 1,
-                          .b = state->filters,
-                          .b_batch = tn_index_map_linear(state->points, matrix_floats(call)),
-                          .c = work.buffers[1],
-                          .c_batch_stride = state->point_stride[1],
-                          .c_row_stride = state->row_floats[1]};
+    tn_product product = state->product;
+    product.rows = tiles;
+    product.a = work.buffers[0];
+    product.c = work.buffers[1];
+    if (state->scratch_floats) {
+        product.scratch += (int64_t)thread * state->scratch_floats;
+    }
     tn_parallel_ranges(threads, tiles, 1, transform_inputs, &work);
     tn_product_run(threads, &product);
     tn_parallel_ranges(threads, tiles, 1, transform_outputs, &work);
@@ -260,7 +284,7 @@ static void run_chunk(void *argument, size_t index, size_t thread) {
 
 tn_status tn_conv_winograd_run(const tn_call *call) {
     tn_winograd_tiles *state = call->state;
-    state->filters = tn_packed_input_get(call, &state->weights);
+    tn_packed_input_bind(call, &state->weights, &state->product);
     tn_parallel_for(state->chunk_per_thread ? call->threads : NULL, (size_t)state->chunks,
                     run_chunk, (void *)call);
     return TN_OK;

@@ -32,8 +32,9 @@ typedef struct tn_winograd_tiles {
     int64_t row_floats[2];
     int64_t point_stride[2];
     size_t buffers_offset;
-    void *padding;        /* a pixel of the input, at first of zeros */
-    const float *filters; /* during a run */
+    void *padding; /* a pixel of the input, at first of zeros */
+    tn_product product;
+    int64_t scratch_floats; /* of the product, for each thread */
 } tn_winograd_tiles;
 
 /* It needs no shape but the filter's. */
@@ -42,7 +43,8 @@ bool tn_winograd_fits_filter(const tn_call *call);
 /* The input channels of all the planes under a window. */
 int64_t tn_winograd_depth(const tn_tensor_desc *w);
 
-/* The time per pair of channels, in multiplications. Size 1 stands for the direct algorithm. */
+/* The time per pair of channels, in multiplications of the direct algorithm, for which size 1
+ * stands. */
 double tn_winograd_cost(const tn_call *call, int size);
 
 /* For `prepare`. It gives the call a state of that many bytes, which tn_conv_winograd_run takes. */
