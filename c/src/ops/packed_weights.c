@@ -4,6 +4,7 @@
 #include "device/registry.h"
 #include "kernels/integer_product.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 size_t tn_reserve_bytes(tn_call *call, size_t bytes) {
@@ -21,9 +22,28 @@ static void copy_span(void *destination, const void *argument) {
     memcpy(destination, ((const span *)argument)->data, ((const span *)argument)->bytes);
 }
 
+typedef struct quantizing {
+    const tn_packed_form *form;
+    float *floats; /* the packed matrices, and then the quantized ones */
+    atomic_bool all_fit;
+} quantizing;
+
+static void quantize_matrix(void *argument, size_t index, size_t thread) {
+    (void)thread;
+    quantizing *job = argument;
+    const tn_packed_form *form = job->form;
+    if (!tn_quantize_matrix(job->floats + form->floats +
+                                (int64_t)index * tn_quantized_size(form->rows, form->columns),
+                            job->floats +
+                                (int64_t)index * tn_packed_size(form->rows, form->columns),
+                            form->rows, form->columns)) {
+        atomic_store(&job->all_fit, false);
+    }
+}
+
 /* Gives the weight its quantized form, unless it has the float32 one or must have it. */
-static tn_status quantize(tn_constant *weight, const tn_packing *plain, const tn_packed_form *form,
-                          tn_packed_input *packed) {
+static tn_status quantize(const tn_threads *threads, tn_constant *weight, const tn_packing *plain,
+                          const tn_packed_form *form, tn_packed_input *packed) {
     int64_t from = tn_packed_size(form->rows, form->columns);
     int64_t to = tn_quantized_size(form->rows, form->columns);
     int64_t matrices = form->floats / from;
@@ -39,11 +59,9 @@ static tn_status quantize(tn_constant *weight, const tn_packing *plain, const tn
         return TN_OUT_OF_MEMORY;
     }
     plain->fill(floats, plain->argument);
-    packed->quantized = true;
-    for (int64_t i = 0; i < matrices && packed->quantized; i++) {
-        packed->quantized = tn_quantize_matrix(floats + form->floats + i * to, floats + i * from,
-                                               form->rows, form->columns);
-    }
+    quantizing job = {form, floats, true};
+    tn_parallel_for(threads, (size_t)matrices, quantize_matrix, &job);
+    packed->quantized = atomic_load(&job.all_fit);
     span result = {floats + form->floats, (size_t)(matrices * to) * sizeof(float)};
     quantized.bytes = result.bytes;
     quantized.fill = copy_span;
@@ -74,7 +92,7 @@ tn_status tn_packed_input_prepare(tn_call *call, size_t input, const tn_packed_f
                           .argument = &filling};
     if (call->precision == TN_PRECISION_FAST && tn_quantizing_pays(form->rows, form->columns)) {
         tn_budget *budget = tn_set_budget(NULL); /* as for any form of a weight */
-        tn_status status = quantize(call->constants[input], &packing, form, packed);
+        tn_status status = quantize(call->threads, call->constants[input], &packing, form, packed);
         tn_set_budget(budget);
         TN_TRY(status);
     }
