@@ -177,6 +177,7 @@ static tn_status add_node(builder *b, const tn_node *node) {
     TN_TRY(node->mask ? use_token(b, node->mask) : TN_OK);
     if (selects) {
         program->roles[node->inputs[0]->id].decides_shapes = true;
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): `is_full` has made room
         b->predicates[b->predicate_count++] = node;
     }
     for (size_t i = 0; i < node->input_count; i++) {

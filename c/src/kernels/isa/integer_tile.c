@@ -108,8 +108,10 @@ static void quantize_blocks(const tn_float_rows *rows, int64_t block) {
     tn_vf squares[TN_LANES];
     tn_vf largest[TN_LANES];
     for (int64_t i = 0; i < TN_LANES; i++) {
-        measure_block(rows->x[tn_min(i, rows->count - 1)] + first, balance,
-                      i < rows->count ? count : 0, &squares[i], &largest[i]);
+        squares[i] = largest[i] = tn_vf_zero();
+        if (i < rows->count) {
+            measure_block(rows->x[i] + first, balance, count, &squares[i], &largest[i]);
+        }
     }
     tn_vf_transpose(squares);
     tn_vf_transpose(largest);
