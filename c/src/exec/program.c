@@ -158,7 +158,7 @@ static tn_status use_token(builder *b, const tn_mask *mask) {
         noted |= b->predicates[i] == token->producer;
     }
     if (!noted) {
-        if (is_pending(b, token) || b->predicate_count == MAX_PREDICATES_PER_SEGMENT) {
+        if (is_pending(b, token) || b->predicate_count >= MAX_PREDICATES_PER_SEGMENT) {
             TN_TRY(begin_segment(b));
         }
         b->predicates[b->predicate_count++] = token->producer;
@@ -177,7 +177,6 @@ static tn_status add_node(builder *b, const tn_node *node) {
     TN_TRY(node->mask ? use_token(b, node->mask) : TN_OK);
     if (selects) {
         program->roles[node->inputs[0]->id].decides_shapes = true;
-        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): `is_full` has made room
         b->predicates[b->predicate_count++] = node;
     }
     for (size_t i = 0; i < node->input_count; i++) {
