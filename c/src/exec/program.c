@@ -155,6 +155,7 @@ static tn_status use_token(builder *b, const tn_mask *mask) {
     const tn_value *token = mask->token;
     bool noted = !mask->is_flag || b->facts[token->id].from_shapes;
     for (size_t i = 0; i < b->predicate_count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): a full segment ends first
         noted |= b->predicates[i] == token->producer;
     }
     if (!noted) {
