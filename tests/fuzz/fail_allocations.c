@@ -12,6 +12,7 @@
 #define MAX_FILE_BYTES (1 << 20)
 /* Past this many allocations, only some are failed, so that the time stays linear. */
 #define EVERY_ONE_UP_TO 1000
+#define RANDOM_TRIALS 10000
 
 static long before_failure = -1;
 static long live;
@@ -61,15 +62,25 @@ static outcome attempt(const char *path, const void *bytes, size_t size, long fa
     return result;
 }
 
+/* A model with no seed for its random numbers gives other results, but may have only a few. */
+static bool is_random(const char *path, const void *bytes, size_t size, uint64_t hash) {
+    bool failed = false;
+    for (int i = 0; i < RANDOM_TRIALS; i++) {
+        if (attempt(path, bytes, size, -1, &failed).hash != hash) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static long check_model(const char *path, const void *bytes, size_t size) {
     bool failed = true;
     const outcome expected = attempt(path, bytes, size, -1, &failed);
-    /* A model with no seed for its random numbers gives other results each time. */
-    const bool repeats = attempt(path, bytes, size, -1, &failed).hash == expected.hash;
     long count = 0;
     for (long failing = 0; failed && expected.status == TN_OK; count++) {
         const outcome actual = attempt(path, bytes, size, failing, &failed);
-        const bool same = actual.status == TN_OK && (actual.hash == expected.hash || !repeats);
+        const bool same = actual.status == TN_OK && (actual.hash == expected.hash ||
+                                                     is_random(path, bytes, size, expected.hash));
         if (!same && actual.status != TN_OUT_OF_MEMORY) {
             check_failed(path, 0, "if allocation %ld fails, %s", failing,
                          actual.status == TN_OK ? "the result changes" : tn_last_error());
