@@ -182,6 +182,64 @@ def test_bias_residual_and_activation_are_fused(residual, steps):
     assert len(compiled.profile(feed)) == steps
 
 
+def gated(level, up, up_input="x0", outputs=(), zero_points="packed"):
+    """Swish of one product, times another."""
+    model, _ = Weights(83, 70, zero_points=zero_points).model(
+        floats(1, 83), floats(70), accuracy_level=level
+    )
+    given = zip(["b", "scales", "zeros"], up.inputs(), strict=True)
+    weights = {name: array for name, array in given if array is not None}
+    attributes = {"domain": "com.microsoft", "accuracy_level": level, **up.attributes}
+    nodes = [
+        helper.make_node("Neg", ["x0"], ["other"]),
+        helper.make_node("MatMulNBits", [up_input, *weights], ["up"], **attributes),
+        helper.make_node("Sigmoid", ["y"], ["sigmoid"]),
+        helper.make_node("Mul", ["y", "sigmoid"], ["gate"]),
+        helper.make_node("Mul", ["up", "gate"], ["z"]),
+    ]
+    model = with_nodes(model, nodes, "z", **weights)
+    model.graph.output.extend(map(helper.make_empty_tensor_value_info, outputs))
+    return model.SerializeToString()
+
+
+def other_weights(*arguments, **options):
+    weights = Weights(83, *arguments, **options)
+    weights.elements = weights.elements[::-1]
+    return weights
+
+
+@pytest.mark.parametrize("level", [0, 4])
+@pytest.mark.parametrize("precision", ["exact", "fast"])
+@pytest.mark.parametrize("zero_points", [None, "packed", "float"])
+def test_gated_products(engine, level, precision, zero_points):
+    model = gated(level, other_weights(70, zero_points=zero_points), zero_points=zero_points)
+    feeds = [{"x0": floats(rows, 83)} for rows in (1, 3, 7, 150)]
+    plain = engine.run(model, feeds, threads=1, precision=precision, optimize=False)
+    fused = engine.run(model, feeds, threads=3, precision=precision)
+    for [y], [expected] in zip(fused, plain, strict=True):
+        assert relative_error(y, expected) < 2e-6
+
+
+@pytest.mark.parametrize(
+    ("up", "options", "fuses"),
+    [
+        (other_weights(70, zero_points="packed"), {}, True),
+        (other_weights(70), {}, False),
+        (other_weights(1, zero_points="packed"), {}, False),
+        (other_weights(70, 8, zero_points="packed"), {}, False),
+        (other_weights(70, 4, 16, zero_points="packed"), {}, False),
+        (other_weights(70, zero_points="packed"), {"up_input": "other"}, False),
+        (other_weights(70, zero_points="packed"), {"outputs": ["up"]}, False),
+    ],
+)
+def test_only_gates_that_are_alike_are_fused(up, options, fuses):
+    model, feed = gated(0, up, **options), {"x0": floats(5, 83)}
+    compiled = tenon.Model(model, device="cpu")
+    expected = tenon.Model(model, optimize=False).run(feed)["z"]
+    assert relative_error(compiled.run(feed)["z"], expected) < 2e-6
+    assert ("GatedMatMulNBits" in [step.op_type for step in compiled.profile(feed)]) == fuses
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

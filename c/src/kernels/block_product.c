@@ -126,12 +126,32 @@ static void multiply_dequantized(void *argument, size_t index, size_t thread) {
     tn_product_run(NULL, &part);
 }
 
-void tn_block_product_run(const tn_threads *threads, const tn_block_product *job) {
-    block_blocking b = cut(threads, job);
+static void multiply_pair(void *argument, size_t index, size_t thread) {
+    block_blocking *pair = argument;
+    for (int i = 0; i < 2; i++) {
+        (dequantizes(pair->job) ? multiply_dequantized : multiply_staged)(&pair[i], index, thread);
+    }
+    const tn_product_task task = tn_blocking_task(&pair->plan, index);
+    const float *factors = pair[1].job->product.c + (task.tile.c - pair->job->product.c);
+    for (int64_t row = 0; row < task.rows; row++) {
+        float *restrict y = task.tile.c + row * task.tile.c_stride;
+        for (int64_t i = 0; i < task.tile.columns; i++) {
+            y[i] *= factors[row * task.tile.c_stride + i];
+        }
+    }
+}
+
+void tn_block_product_run(const tn_threads *threads, const tn_block_product *job,
+                          const tn_block_product *factor) {
+    block_blocking pair[2] = {cut(threads, job)};
     if (!dequantizes(job)) {
         tn_parallel_ranges(threads, job->product.rows, SHARED_ELEMENTS / job->product.depth,
-                           stage_rows, &b);
+                           stage_rows, pair);
     }
-    tn_parallel_for(threads, (size_t)b.plan.tasks,
-                    dequantizes(job) ? multiply_dequantized : multiply_staged, &b);
+    tn_task_function task = dequantizes(job) ? multiply_dequantized : multiply_staged;
+    if (factor) {
+        pair[1] = cut(threads, factor);
+        task = multiply_pair;
+    }
+    tn_parallel_for(threads, (size_t)pair->plan.tasks, task, pair);
 }

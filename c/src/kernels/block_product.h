@@ -15,6 +15,9 @@ typedef struct tn_block_product {
 /* In floats. It does not depend on the product's pointers. */
 int64_t tn_block_product_scratch_size(const tn_threads *threads, const tn_block_product *job);
 
-void tn_block_product_run(const tn_threads *threads, const tn_block_product *job);
+/* The result is multiplied by that of `factor`, unless that is null. It has the same left side,
+ * operands, sizes and scratch memory. */
+void tn_block_product_run(const tn_threads *threads, const tn_block_product *job,
+                          const tn_block_product *factor);
 
 #endif

@@ -1,7 +1,6 @@
 #include "ops/matmul_nbits.h"
 
 #include "device/registry.h"
-#include "kernels/block_product.h"
 #include "ops/checks.h"
 #include "ops/gather.h"
 #include "ops/packed_weights.h"
@@ -268,7 +267,7 @@ static const float *input_floats(const tn_call *call, size_t input, float **room
     return floats;
 }
 
-static tn_status run_product(const tn_call *call) {
+tn_block_product tn_nbits_product(const tn_call *call) {
     const nbits_state *state = call->state;
     const tn_tensor_desc *y = &call->outputs[0];
     tn_block_product job = product_of(call);
@@ -280,9 +279,15 @@ static tn_status run_product(const tn_call *call) {
     p->residual = tn_call_input_data(call, TN_NBITS_RESIDUAL);
     p->c = y->dtype == TN_F32 ? y->data : room;
     p->scratch = tn_workspace_floats(call, state->scratch_offset);
-    tn_block_product_run(call->threads, &job);
+    return job;
+}
+
+static tn_status run_product(const tn_call *call) {
+    const tn_tensor_desc *y = &call->outputs[0];
+    const tn_block_product job = tn_nbits_product(call);
+    tn_block_product_run(call->threads, &job, NULL);
     if (y->dtype != TN_F32) {
-        tn_convert(y->dtype, y->data, TN_F32, room, tn_desc_count(y));
+        tn_convert(y->dtype, y->data, TN_F32, job.product.c, tn_desc_count(y));
     }
     return TN_OK;
 }
