@@ -85,7 +85,8 @@ def compare_speed(folder: Path, threads: int, context: int, bandwidth: float) ->
     decoders = [make(path, threads, context + TOKENS) for make in DECODERS.values()]
     calls = [partial(process, decoder, prompt_of(context)) for decoder in decoders]
     prompts = interleaved(calls, 1 if context > LONG_PROMPT else 5, 0.2)
-    turns = interleaved([partial(decode, decoder, context) for decoder in decoders], 3, 0.2)
+    calls = [partial(decode, decoder, context) for decoder in decoders]
+    turns = interleaved(calls, 3 if context > LONG_PROMPT else 20, 0.2)
     share = needed_bytes(path, context + TOKENS // 2) * TOKENS / turns[0] / bandwidth
     phases = [("prompt", context, prompts, ""), ("decoding", TOKENS, turns, f"{share:.0%}")]
     for phase, llama in zip(phases, llama_speeds(folder, threads, context), strict=True):
