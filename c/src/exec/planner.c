@@ -369,6 +369,30 @@ static tn_status plan_export(tn_planner *planner, size_t index) {
     return tn_planner_export(planner, source, index);
 }
 
+/* A run's weights push the graph out of the caches. So the nodes to come are fetched while one is
+ * planned, each a pointer further than the next. */
+static void fetch_ahead(const tn_node *const *nodes, size_t count) {
+    if (count < 5) {
+        return;
+    }
+    __builtin_prefetch(nodes[4]);
+    __builtin_prefetch(&nodes[4]->params);
+    __builtin_prefetch(nodes[3]->inputs);
+    __builtin_prefetch(nodes[3]->outputs);
+    __builtin_prefetch(nodes[3]->params);
+    for (size_t i = 0; i < nodes[2]->input_count; i++) {
+        if (nodes[2]->inputs[i]) {
+            __builtin_prefetch(&nodes[2]->inputs[i]->constant);
+        }
+    }
+    for (size_t i = 0; i < nodes[1]->input_count; i++) {
+        const tn_constant *constant = nodes[1]->inputs[i] ? nodes[1]->inputs[i]->constant : NULL;
+        for (size_t at = 0; constant && at < sizeof *constant; at += TN_ALIGNMENT) {
+            __builtin_prefetch((const char *)constant + at);
+        }
+    }
+}
+
 static tn_status plan_segment(tn_planner *planner) {
     const tn_segment *segment = planner->request->segment;
     tn_plan *plan = planner->plan;
@@ -385,6 +409,7 @@ static tn_status plan_segment(tn_planner *planner) {
     }
     for (size_t i = 0; i < segment->node_count; i++) {
         const tn_node *node = segment->nodes[i];
+        fetch_ahead(segment->nodes + i, segment->node_count - i);
         bool off = node->mask && !is_on(planner, node->mask);
         TN_TRY(off ? skip_node(planner, node) : plan_node(planner, node));
     }

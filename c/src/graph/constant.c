@@ -9,6 +9,9 @@ struct tn_packed {
     const char *format;
     int64_t key[TN_MAX_RANK];
     tn_tensor *bytes;
+    /* Those of `bytes`, so that finding a form waits for memory once. */
+    tn_device device;
+    const void *data;
 };
 
 void tn_constant_init(tn_constant *constant, tn_tensor *tensor) {
@@ -52,10 +55,10 @@ static tn_status make_form(const tn_packing *packing, tn_tensor **bytes) {
 
 static const void *find(const tn_constant *constant, const tn_packing *packing) {
     for (const struct tn_packed *packed = constant->packed; packed; packed = packed->next) {
-        if (tn_device_equal(packed->bytes->desc.device, packing->device) &&
+        if (tn_device_equal(packed->device, packing->device) &&
             memcmp(packed->key, packing->key, sizeof packed->key) == 0 &&
             strcmp(packed->format, packing->format) == 0) {
-            return packed->bytes->desc.data;
+            return packed->data;
         }
     }
     return NULL;
@@ -86,7 +89,8 @@ static tn_status find_or_make(tn_constant *constant, const tn_packing *packing, 
     memcpy(packed->key, packing->key, sizeof packed->key);
     packed->next = constant->packed;
     constant->packed = packed;
-    *data = packed->bytes->desc.data;
+    packed->device = packed->bytes->desc.device;
+    *data = packed->data = packed->bytes->desc.data;
     return TN_OK;
 }
 
