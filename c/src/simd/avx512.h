@@ -114,7 +114,7 @@ static inline float tn_vf_largest(tn_vf v) {
 static inline void tn_vf_transpose(tn_vf rows[TN_LANES]) {
     /* First transpose each 4 x 4 block, then move the blocks. */
     tn_vf blocks[TN_LANES];
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int i = 0; i < TN_LANES; i += 4) {
         tn_vf low01 = _mm512_unpacklo_ps(rows[i], rows[i + 1]);
         tn_vf high01 = _mm512_unpackhi_ps(rows[i], rows[i + 1]);
@@ -125,7 +125,7 @@ static inline void tn_vf_transpose(tn_vf rows[TN_LANES]) {
         blocks[i + 2] = _mm512_shuffle_ps(high01, high23, 0x44);
         blocks[i + 3] = _mm512_shuffle_ps(high01, high23, 0xEE);
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int i = 0; i < 4; i++) {
         tn_vf even01 = _mm512_shuffle_f32x4(blocks[i], blocks[i + 4], 0x88);
         tn_vf odd01 = _mm512_shuffle_f32x4(blocks[i], blocks[i + 4], 0xDD);

@@ -10,7 +10,7 @@
 /* The coefficients start with the constant term. */
 TN_ALWAYS_INLINE tn_vf tn_vf_polynomial(tn_vf x, const float *coefficients, int degree) {
     tn_vf sum = tn_vf_splat(coefficients[degree]);
-#pragma GCC unroll 16
+    TN_UNROLL(16)
     for (int i = degree - 1; i >= 0; i--) {
         sum = tn_vf_fma(sum, x, tn_vf_splat(coefficients[i]));
     }

@@ -22,6 +22,8 @@
 #ifndef TN_SIMD_SIMD_H
 #define TN_SIMD_SIMD_H
 
+#include "base/unroll.h"
+
 #include <stdint.h>
 
 /* For helpers whose callers pass a constant that must fold away. */

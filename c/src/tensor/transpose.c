@@ -1,6 +1,7 @@
 #include "tensor/transpose.h"
 
 #include "base/checked.h"
+#include "base/unroll.h"
 
 #include <string.h>
 
@@ -57,22 +58,22 @@ SPECIALIZED void transpose_tile(const tn_transpose_block *block, int64_t row, in
     char *destination = block->destination + row * block->destination_pitch + column * size;
     u8x16 rows[VECTOR_BYTES];
     u8x16 mixed[VECTOR_BYTES];
-#pragma GCC unroll 16
+    TN_UNROLL(16)
     for (int64_t i = 0; i < side; i++) {
         memcpy(&rows[i], source + i * block->source_pitch, VECTOR_BYTES);
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int round = 0; round < __builtin_ctz((unsigned)side); round++) {
-#pragma GCC unroll 8
+        TN_UNROLL(8)
         for (int64_t i = 0; i < side / 2; i++) {
             interleave(rows[i], rows[i + side / 2], &mixed[2 * i], size);
         }
-#pragma GCC unroll 16
+        TN_UNROLL(16)
         for (int64_t i = 0; i < side; i++) {
             rows[i] = mixed[i];
         }
     }
-#pragma GCC unroll 16
+    TN_UNROLL(16)
     for (int64_t i = 0; i < side; i++) {
         memcpy(destination + i * block->destination_pitch, &rows[i], VECTOR_BYTES);
     }
@@ -124,7 +125,7 @@ SPECIALIZED int64_t weave_three_bytes(const tn_transpose_block *block) {
         interleave(planes[2], planes[2], pairs[1], 1);
         interleave(pairs[0][0], pairs[1][0], pixels, 2);
         interleave(pairs[0][1], pairs[1][1], pixels + 2, 2);
-#pragma GCC unroll 16
+        TN_UNROLL(16)
         for (int64_t i = 0; i < VECTOR_BYTES; i++) {
             const uint32_t pixel = ((u32x4)pixels[i / 4])[i % 4];
             memcpy(block->destination + (row + i) * 3, &pixel, sizeof pixel);
@@ -203,7 +204,7 @@ static inline void write_through(char *destination, const char *source, int64_t 
         memcpy(destination, source, (size_t)done);
     }
     for (; done + LINE_BYTES <= bytes; done += LINE_BYTES) {
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t i = 0; i < LINE_BYTES; i += VECTOR_BYTES) {
             _mm_stream_si128((__m128i *)(destination + done + i),
                              _mm_loadu_si128((const __m128i *)(source + done + i)));
@@ -236,12 +237,12 @@ SPECIALIZED void stream_sized(const tn_transpose_block *block, int size) {
                                            : PREFETCH_BYTES);
         int64_t column = 0;
         for (; strip.rows == strip_rows && column + side <= strip.columns; column += side) {
-#pragma GCC unroll 16
+            TN_UNROLL(16)
             for (int64_t i = column; i < column + side; i++) {
                 __builtin_prefetch((const void *)(ahead + (uintptr_t)(i * strip.source_pitch)), 0,
                                    2);
             }
-#pragma GCC unroll 4
+            TN_UNROLL(4)
             for (int64_t i = 0; i < strip_rows; i += side) {
                 transpose_tile(&strip, i, column, size);
             }

@@ -10,7 +10,7 @@ TN_ALWAYS_INLINE float mask_row(float *scores, const float *mask, int64_t count)
     tn_vf largest[2] = {tn_vf_splat(-INFINITY), tn_vf_splat(-INFINITY)};
     int64_t i = 0;
     for (; i + 2 * (int64_t)TN_LANES <= count; i += 2 * (int64_t)TN_LANES) {
-#pragma GCC unroll 2
+        TN_UNROLL(2)
         for (int64_t v = 0; v < 2; v++) {
             tn_vf score = tn_vf_load(scores + i + v * TN_LANES);
             if (mask) {

@@ -11,14 +11,14 @@ TN_ALWAYS_INLINE void blend_vectors(bool largest, int64_t vectors, int64_t lanes
     tn_vf results[4] = {start, start, start, start};
     for (; term < end; term++) {
         tn_vf weight = tn_vf_splat((float)term->weight);
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t j = 0; j < vectors; j++) {
             tn_vf v = tn_vf_load_lanes(x + term->offset + j * TN_LANES, lanes);
             results[j] = largest ? tn_vf_maximum(results[j], tn_vf_mul(weight, v))
                                  : tn_vf_fma(weight, v, results[j]);
         }
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t j = 0; j < vectors; j++) {
         tn_vf_store_partial(y + j * TN_LANES, results[j], lanes);
     }

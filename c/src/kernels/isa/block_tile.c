@@ -20,7 +20,7 @@ typedef tn_vf panel_row[VECTORS];
 /* Rounds a step to bytes, and leaves in x what is lost, in units of the scale that it returns. */
 TN_ALWAYS_INLINE float round_step(float *entry, tn_vf x[STEP_VECTORS], float unit) {
     tn_vf peaks = tn_vf_abs(x[0]);
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int i = 1; i < STEP_VECTORS; i++) {
         peaks = tn_vf_max(peaks, tn_vf_abs(x[i]));
     }
@@ -28,14 +28,14 @@ TN_ALWAYS_INLINE float round_step(float *entry, tn_vf x[STEP_VECTORS], float uni
     tn_vf factor = tn_vf_splat(scale < FLT_MIN ? 0.0F : 1.0F / scale);
     tn_vf sums = tn_vf_zero();
     tn_vf rounded[STEP_VECTORS];
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int i = 0; i < STEP_VECTORS; i++) {
         tn_vf scaled = tn_vf_mul(x[i], factor);
         rounded[i] = tn_vf_round(scaled);
         x[i] = tn_vf_sub(scaled, rounded[i]);
         sums = tn_vf_sub(sums, rounded[i]);
     }
-#pragma GCC unroll 2
+    TN_UNROLL(2)
     for (int64_t i = 0; i < STEP_VECTORS; i += 4) {
         tn_vf bytes =
             tn_vf_round_to_bytes(rounded[i], rounded[i + 1], rounded[(i + 2) % STEP_VECTORS],
@@ -53,7 +53,7 @@ TN_ALWAYS_INLINE float round_step(float *entry, tn_vf x[STEP_VECTORS], float uni
 TN_ALWAYS_INLINE void load_step(tn_vf x[STEP_VECTORS], const float *row, int64_t first,
                                 const tn_block_format *format) {
     int64_t count = tn_min(tn_block_step_depth(format), format->depth - first);
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int64_t i = 0; i < STEP_VECTORS; i++) {
         int64_t rest = count - i * TN_LANES;
         x[i] = rest >= TN_LANES ? tn_vf_load(row + first + i * TN_LANES)
@@ -69,7 +69,7 @@ static void stage_floats(float *entry, const float *row, const tn_block_format *
         tn_vf x[STEP_VECTORS];
         tn_vf sums = tn_vf_zero();
         load_step(x, row, (step >> (format->planes - 1)) * tn_block_step_depth(format), format);
-#pragma GCC unroll 8
+        TN_UNROLL(8)
         for (int64_t i = 0; i < STEP_VECTORS; i++) {
             tn_vf_store(entry + i * TN_LANES, tn_vf_mul(x[i], tn_vf_splat(high ? 16.0F : 1.0F)));
             sums = tn_vf_sub(sums, x[i]);
@@ -105,7 +105,7 @@ static void stage(float *entries, const float *row, const tn_block_operands *ope
 TN_ALWAYS_INLINE void load_zero_points(panel_row zeros, const float *panel, int64_t block,
                                        const tn_block_format *format) {
     const float *stored = panel + tn_block_zero_points_at(format);
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t v = 0; v < VECTORS; v++) {
         int64_t index = block * PANEL_WIDTH + v * TN_LANES;
         zeros[v] = format->zero_points == TN_ZERO_POINTS_BYTES
@@ -115,14 +115,14 @@ TN_ALWAYS_INLINE void load_zero_points(panel_row zeros, const float *panel, int6
 }
 
 TN_ALWAYS_INLINE void fill_row(panel_row row, float value) {
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int v = 0; v < VECTORS; v++) {
         row[v] = tn_vf_splat(value);
     }
 }
 
 TN_ALWAYS_INLINE void prefetch_row(const float *row, uintptr_t ahead) {
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t i = 0; i < PANEL_WIDTH; i += LINE_FLOATS) {
         __builtin_prefetch((const void *)((uintptr_t)row + (uintptr_t)i * sizeof(float) + ahead));
     }
@@ -139,7 +139,7 @@ typedef struct step_operands {
 
 TN_ALWAYS_INLINE void add_byte_step(panel_row *sums, step_operands s, int64_t words, int rows) {
     panel_row chains[TN_BYTE_TILE_ROWS];
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int64_t half = 0; half < 2 * words; half++) {
         panel_row nibbles;
         const float *b = s.b + half / 2 * PANEL_WIDTH;
@@ -149,26 +149,26 @@ TN_ALWAYS_INLINE void add_byte_step(panel_row *sums, step_operands s, int64_t wo
             /* Loading the words again is cheaper than keeping them. */
             __asm__("" : "+r"(b));
         }
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t v = 0; v < VECTORS; v++) {
             tn_vf word = tn_vf_load_bytes(b + v * TN_LANES);
             nibbles[v] = half % 2 ? tn_vf_high_nibbles(word) : tn_vf_low_nibbles(word);
         }
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int r = 0; r < rows; r++) {
             tn_vf quad = tn_vf_splat(s.a[r][s.entry + half]);
-#pragma GCC unroll 4
+            TN_UNROLL(4)
             for (int v = 0; v < VECTORS; v++) {
                 chains[r][v] =
                     tn_vf_dot_more(nibbles[v], quad, half ? chains[r][v] : tn_vf_dot_begin());
             }
         }
     }
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int r = 0; r < rows; r++) {
         tn_vf scale = tn_vf_splat(s.a[r][s.entry + TN_BYTE_ENTRY_WORDS - 2]);
         tn_vf minus_sum = tn_vf_splat(s.a[r][s.entry + TN_BYTE_ENTRY_WORDS - 1]);
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t v = 0; v < VECTORS; v++) {
             tn_vf dot = tn_vf_from_int32(tn_vf_dot_total(chains[r][v]));
             sums[r][v] =
@@ -195,7 +195,7 @@ static inline tn_vf place_factor(int place) {
 TN_ALWAYS_INLINE void add_float_step(panel_row *sums, step_operands s, int64_t words) {
     const float *a = s.a[0] + s.entry;
     panel_row parts[4];
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int i = 0; i < 4; i++) {
         fill_row(parts[i], 0.0F);
     }
@@ -203,20 +203,20 @@ TN_ALWAYS_INLINE void add_float_step(panel_row *sums, step_operands s, int64_t w
     for (int64_t word = 0; word < words; word++) {
         const float *b = s.b + word * PANEL_WIDTH;
         prefetch_row(b, PREFETCH_BYTES);
-#pragma GCC unroll 8
+        TN_UNROLL(8)
         for (int place = 0; place < TN_WORD_DEPTH; place++) {
             tn_vf x = tn_vf_splat(a[word * TN_WORD_DEPTH + element_at(place)]);
-#pragma GCC unroll 4
+            TN_UNROLL(4)
             for (int64_t v = 0; v < VECTORS; v++) {
                 tn_vf weight = nibble_in_place(tn_vf_load_bytes(b + v * TN_LANES), place);
                 parts[place % 4][v] = tn_vf_fma(weight, x, parts[place % 4][v]);
             }
         }
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t v = 0; v < VECTORS; v++) {
         tn_vf dot = tn_vf_fma(s.zeros[v], tn_vf_splat(a[TN_STEP_DEPTH]), parts[0][v]);
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int i = 1; i < 4; i++) {
             dot = tn_vf_fma(parts[i][v], place_factor(i), dot);
         }
@@ -250,7 +250,7 @@ TN_ALWAYS_INLINE void multiply_panels(const tn_tile *tile, int64_t column, int64
     panel_row zeros;
     fill_row(zeros, tn_block_middle(format));
     for (int64_t p = 0; p < panels; p++) {
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int r = 0; r < rows; r++) {
             fill_row(sums[p][r], 0.0F);
             prefetch_row(tile->c + r * tile->c_stride + column + p * gap, 0);
@@ -328,7 +328,7 @@ DEFINE_MULTIPLY(multiply_5, 5, false)
 /* Writes the elements of one vector of words, and of their high nibbles if `high` is not null. */
 TN_ALWAYS_INLINE void dequantize_words(float *rows, int64_t stride, const float *low,
                                        const float *high, tn_vf zero, tn_vf scale) {
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int place = 0; place < TN_WORD_DEPTH; place++) {
         tn_vf element = nibble_in_place(tn_vf_load_bytes(low), place);
         if (high) {

@@ -31,7 +31,7 @@ TN_ALWAYS_INLINE void measure_unit(measures *largest, const int8_t *words, int64
                                    int64_t quads, bool negative) {
     const __m256i zero = _mm256_setzero_si256();
     measures own;
-#pragma GCC unroll 16
+    TN_UNROLL(16)
     for (int64_t i = 2 * UNIT_QUADS - 1; i > 0; i--) {
         if (i >= UNIT_QUADS) {
             __m256i w = i - UNIT_QUADS < quads ? load(words + (i - UNIT_QUADS) * stride) : zero;
@@ -153,7 +153,7 @@ TN_ALWAYS_INLINE void mark_at_level(tn_byte_rows rows, int level, shifting how) 
 
 /* Fills rows->marks, and zeros up to a whole vector. Gives the number of units. */
 TN_ALWAYS_INLINE int64_t mark(const tn_byte_rows *rows, shifting how) {
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int level = 0; level <= UNIT_LEVEL; level++) {
         if (tn_min(rows->level, UNIT_LEVEL) == level) {
             mark_at_level(*rows, level, how);

@@ -109,7 +109,7 @@ typedef struct strip {
 TN_ALWAYS_INLINE strip strip_at(const source *in, int64_t left) {
     strip columns = {.y = in->top};
     const int64_t top = tn_min(tn_max(in->top, 0), in->height);
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int i = 0; i < 4; i++) {
         const bool inside = left + i >= 0 && left + i < in->width && top < in->height;
         columns.at[i] =
@@ -129,7 +129,7 @@ TN_ALWAYS_INLINE void next_row(const source *in, strip *columns, int stride, tn_
     const centring how = {.flips = in->how.flips};
     pairs[0] = load_pair(columns->at[0], columns->at[1], how);
     pairs[1] = load_pair(columns->at[2], columns->at[stride == 1 ? 3 : 2], how);
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int i = 0; i < 4; i++) {
         columns->at[i] =
             (const uint8_t *)((uintptr_t)columns->at[i] + (uintptr_t)columns->steps[i]);
@@ -137,7 +137,7 @@ TN_ALWAYS_INLINE void next_row(const source *in, strip *columns, int stride, tn_
 }
 
 TN_ALWAYS_INLINE tn_vf dot_window(const tn_vf *weights, const tn_vf under[6], tn_vf sum) {
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int i = 0; i < 6; i++) {
         sum = tn_vf_dot(under[i], weights[i], sum);
     }
@@ -177,7 +177,7 @@ TN_ALWAYS_INLINE void slide(source in, const tn_patch *patch, int stride, const 
                 tn_vf_store_bytes(result + second, dot_window(shifted, under, start));
             }
             tn_vf_store_bytes(result, dot_window(wide->pairs, under, start));
-#pragma GCC unroll 4
+            TN_UNROLL(4)
             for (int i = 0; i < 6 - 2 * stride; i++) {
                 under[i] = under[i + 2 * stride];
             }

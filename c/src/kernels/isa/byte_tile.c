@@ -31,14 +31,14 @@ TN_ALWAYS_INLINE void step(bool clipped, tn_vf sums[TN_TILE_ROWS][VECTORS], curs
     if (PANEL_WIDTH > 16) {
         __builtin_prefetch((const void *)(at->ahead + at->ahead_step / 2), 0, 2);
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int v = 0; v < at->vectors; v++) {
         weights[v] = tn_vf_load_bytes(at->b + v * VECTOR_BYTES);
     }
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int r = 0; r < at->rows; r++) {
         tn_vf x = tn_vf_splat_quad(at->a[r / 3] + r % 3 * at->a_stride);
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int v = 0; v < at->vectors; v++) {
             sums[r][v] = clipped ? tn_vf_dot_small_bytes(x, weights[v], sums[r][v])
                                  : tn_vf_dot_bytes(x, weights[v], sums[r][v]);
@@ -54,7 +54,7 @@ TN_ALWAYS_INLINE void step(bool clipped, tn_vf sums[TN_TILE_ROWS][VECTORS], curs
 
 TN_ALWAYS_INLINE void run_steps(bool clipped, const tn_byte_tile *tile, int64_t column, cursor at) {
     tn_vf sums[TN_TILE_ROWS][VECTORS];
-#pragma GCC unroll 24
+    TN_UNROLL(24)
     for (int i = 0; i < at.rows * at.vectors; i++) {
         sums[i / at.vectors][i % at.vectors] =
             tn_vf_load_bytes(tile->start + column + (int64_t)(i % at.vectors) * TN_LANES);
@@ -63,9 +63,9 @@ TN_ALWAYS_INLINE void run_steps(bool clipped, const tn_byte_tile *tile, int64_t 
         step(clipped, sums, &at);
     }
     int32_t *result = tile->sums + column;
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int64_t r = 0; r < at.rows; r++) {
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t v = 0; v < at.vectors; v++) {
             tn_vf_store_bytes(result + r * TN_BYTE_SUMS_STRIDE + v * TN_LANES, sums[r][v]);
         }
@@ -94,7 +94,7 @@ TN_ALWAYS_INLINE void multiply_rows(const tn_byte_tile *tile, int rows) {
     for (; column + PANEL_WIDTH <= tile->columns; column += PANEL_WIDTH) {
         multiply_panel(tile, column, rows, VECTORS);
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int vectors = 1; vectors < VECTORS; vectors++) {
         if (tile->columns - column == (int64_t)vectors * TN_LANES) {
             multiply_panel(tile, column, rows, vectors);

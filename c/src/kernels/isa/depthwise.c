@@ -36,14 +36,14 @@ typedef struct strip {
 TN_ALWAYS_INLINE void add_shared_row(tn_vf *sums, const float *const *pixels, const float *weights,
                                      int64_t channel, int64_t lanes, int width, int stride) {
     tn_vf taps[MAX_SHARED_WIDTH];
-#pragma GCC unroll 7
+    TN_UNROLL(7)
     for (int64_t tap = 0; tap < width; tap++) {
         taps[tap] = tn_vf_load(weights + tap * TN_LANES);
     }
-#pragma GCC unroll 20
+    TN_UNROLL(20)
     for (int column = 0; column < (PIXELS - 1) * stride + width; column++) {
         tn_vf x = tn_vf_load_lanes(pixels[column] + channel, lanes);
-#pragma GCC unroll 7
+        TN_UNROLL(7)
         for (int pixel = 0; pixel < PIXELS; pixel++) {
             int tap = column - pixel * stride;
             if (tap >= 0 && tap < width) {
@@ -57,7 +57,7 @@ TN_ALWAYS_INLINE void add_row(tn_vf *sums, const float *const *pixels, const flo
                               int64_t channel, int64_t lanes, int64_t width) {
     for (int64_t tap = 0; tap < width; tap++) {
         tn_vf weight = tn_vf_load(weights + tap * TN_LANES);
-#pragma GCC unroll 7
+        TN_UNROLL(7)
         for (int pixel = 0; pixel < PIXELS; pixel++) {
             tn_vf x = tn_vf_load_lanes(pixels[pixel * width + tap] + channel, lanes);
             sums[pixel] = tn_vf_fma(x, weight, sums[pixel]);
@@ -68,7 +68,7 @@ TN_ALWAYS_INLINE void add_row(tn_vf *sums, const float *const *pixels, const flo
 /* One vector of channels' share of a run of pixels. */
 TN_ALWAYS_INLINE void prefetch_share(uintptr_t run, int64_t channel, int pixels) {
     run += (uintptr_t)channel * sizeof(float) * (uintptr_t)pixels;
-#pragma GCC unroll 14
+    TN_UNROLL(14)
     for (uintptr_t at = 0; at < sizeof(tn_vf) * (uintptr_t)pixels; at += LINE_BYTES) {
         __builtin_prefetch((const void *)(run + at), 0, 2);
     }
@@ -79,7 +79,7 @@ TN_ALWAYS_INLINE void finish(const tn_depthwise *job, tn_vf *sums, int64_t first
     const int64_t step = job->y_pixel;
     if (job->residual) {
         const float *residual = job->residual + first;
-#pragma GCC unroll 7
+        TN_UNROLL(7)
         for (int pixel = 0; pixel < PIXELS; pixel++) {
             TN_OPAQUE(residual);
             sums[pixel] = tn_vf_add(sums[pixel], tn_vf_load_lanes(residual, lanes));
@@ -87,13 +87,13 @@ TN_ALWAYS_INLINE void finish(const tn_depthwise *job, tn_vf *sums, int64_t first
         }
     }
     if (job->activation.kind == TN_ACTIVATION_CLIP) {
-#pragma GCC unroll 7
+        TN_UNROLL(7)
         for (int pixel = 0; pixel < PIXELS; pixel++) {
             sums[pixel] = tn_vf_clamp(sums[pixel], job->activation.alpha, job->activation.beta);
         }
     }
     float *y = job->y + first;
-#pragma GCC unroll 7
+    TN_UNROLL(7)
     for (int pixel = 0; pixel < PIXELS; pixel++, y += step) {
         if (__builtin_expect(pixel >= count, 0)) {
             break;
@@ -118,7 +118,7 @@ TN_ALWAYS_INLINE void one_vector(const tn_depthwise *job, const strip *s, const 
     }
     tn_vf sums[PIXELS];
     tn_vf bias = job->bias ? tn_vf_load_lanes(job->bias + channel, lanes) : tn_vf_zero();
-#pragma GCC unroll 7
+    TN_UNROLL(7)
     for (int pixel = 0; pixel < PIXELS; pixel++) {
         sums[pixel] = bias;
     }

@@ -11,23 +11,23 @@
 TN_ALWAYS_INLINE tn_vf score_keys(const float *query, const float *first, int64_t count,
                                   const tn_chunk *keys) {
     tn_vf sums[TN_LANES];
-#pragma GCC unroll 16
+    TN_UNROLL(16)
     for (int i = 0; i < TN_LANES; i++) {
         sums[i] = tn_vf_zero();
     }
     int64_t k = 0;
     for (; k + TN_LANES <= keys->size; k += TN_LANES) {
         tn_vf q = tn_vf_load(query + k);
-#pragma GCC unroll 16
+        TN_UNROLL(16)
         for (int i = 0; i < TN_LANES; i++) {
             sums[i] =
                 tn_vf_fma(q, tn_vf_load(first + tn_min(i, count - 1) * keys->stride + k), sums[i]);
         }
     }
     tn_vf_transpose(sums);
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int half = TN_LANES / 2; half > 0; half /= 2) {
-#pragma GCC unroll 8
+        TN_UNROLL(8)
         for (int i = 0; i < half; i++) {
             sums[i] = tn_vf_add(sums[i], sums[i + half]);
         }
@@ -105,7 +105,7 @@ static void weigh(const tn_score_row *row, float *sum, int64_t size) {
 TN_ALWAYS_INLINE void add_strip(float *sum, const float *weights, const tn_chunk *values,
                                 int64_t first, int vectors, int64_t lanes) {
     tn_vf sums[STRIP_VECTORS];
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int64_t v = 0; v < vectors; v++) {
         sums[v] = tn_vf_load_lanes(sum + first + v * TN_LANES, lanes);
     }
@@ -114,12 +114,12 @@ TN_ALWAYS_INLINE void add_strip(float *sum, const float *weights, const tn_chunk
         /* Or the compiler keeps an address for each vector. */
         __asm__("" : "+r"(row));
         tn_vf weight = tn_vf_splat(weights[i]);
-#pragma GCC unroll 8
+        TN_UNROLL(8)
         for (int64_t v = 0; v < vectors; v++) {
             sums[v] = tn_vf_fma(weight, tn_vf_load_lanes(row + v * TN_LANES, lanes), sums[v]);
         }
     }
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int64_t v = 0; v < vectors; v++) {
         tn_vf_store_partial(sum + first + v * TN_LANES, sums[v], lanes);
     }

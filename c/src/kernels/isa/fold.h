@@ -68,7 +68,7 @@ TN_ALWAYS_INLINE float tn_fold_row(tn_fold fold, const float *x, int64_t count, 
     tn_vf partials[4] = {identity, identity, identity, identity};
     int64_t i = 0;
     for (; i + 4 * (int64_t)TN_LANES <= count; i += 4 * (int64_t)TN_LANES) {
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t j = 0; j < 4; j++) {
             tn_vf v = tn_vf_sub(tn_vf_load(x + i + j * TN_LANES), offset);
             partials[j] = tn_fold_step(fold, partials[j], v);

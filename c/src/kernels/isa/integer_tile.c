@@ -24,15 +24,15 @@ TN_ALWAYS_INLINE void multiply_panel(const tn_tile *tile, int64_t column, extent
         /* The totals wait in memory, which leaves the registers to the sums. */
         __asm__("" : "+m"(totals));
         tn_vf sums[TN_TILE_ROWS][VECTORS];
-#pragma GCC unroll 24
+        TN_UNROLL(24)
         for (int i = 0; i < e.rows * e.vectors; i++) {
             sums[i / e.vectors][i % e.vectors] = tn_vf_zero();
         }
         int64_t offset = block * (words + 1);
         accumulate_run(tile, sums, offset, words, &at, e);
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int r = 0; r < e.rows; r++) {
-#pragma GCC unroll 4
+            TN_UNROLL(4)
             for (int64_t v = 0; v < e.vectors; v++) {
                 if (raw) {
                     totals[r][v] = sums[r][v];
@@ -115,7 +115,7 @@ static void quantize_blocks(const tn_float_rows *rows, int64_t block) {
     }
     tn_vf_transpose(squares);
     tn_vf_transpose(largest);
-#pragma GCC unroll 16
+    TN_UNROLL(16)
     for (int64_t i = TN_LANES - 1; i > 0; i--) {
         squares[i / 2] = tn_vf_add(squares[i / 2], squares[i]);
         largest[i / 2] = tn_vf_max(largest[i / 2], largest[i]);

@@ -72,22 +72,22 @@ TN_ALWAYS_INLINE void input_vector(int size, const uint8_t *const *pixels, int64
                                    tn_quantization how, float *points, int64_t stride) {
     const int64_t span = size + 2;
     tn_vhalves d[MAX_SPAN * MAX_SPAN];
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int64_t i = 0; i < span; i++) {
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int64_t k = i * span; k < (i + 1) * span; k++) {
             d[k] = (tn_vhalves)tn_vf_bytes_to_halves(pixels[k] + channel) ^ how.flip;
         }
         input_line(size, d + i * span, 1);
     }
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int64_t j = 0; j < span; j++) {
         input_line(size, d + j, span);
         if (j == 1) {
             /* The zero point cancels out at all other points. */
             d[span + 1] -= (uint16_t)(how.zero * (size == 2 ? 4 : 36));
         }
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int64_t i = 0; i < span; i++) {
             tn_vf_store_bytes((int16_t *)points + channel, (tn_vf)d[i * span + j]);
             points += stride;
@@ -131,19 +131,19 @@ TN_ALWAYS_INLINE void output_vector(int size, float *points, int64_t stride, tn_
     const int64_t span = size + 2;
     tn_vwords m[MAX_SPAN * MAX_SPAN];
     const float *next = points;
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int64_t j = 0; j < span; j++) {
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int64_t i = 0; i < span; i++, next += stride) {
             TN_OPAQUE(next);
             m[i * span + j] = (tn_vwords)tn_vf_load_bytes(next);
         }
         output_line(size, m + j, span);
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t i = 0; i < size; i++) {
         output_line(size, m + i * span, 1);
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t j = 0; j < size; j++, points += stride) {
             TN_OPAQUE(points);
             const signed_words scaled =

@@ -4,7 +4,7 @@
 
 TN_ALWAYS_INLINE tn_vf combine(int points, const float *weights, const tn_vf *terms) {
     tn_vf sum = tn_vf_mul(tn_vf_splat(weights[0]), terms[0]);
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int i = 1; i < points; i++) {
         sum = tn_vf_fma(tn_vf_splat(weights[i]), terms[i], sum);
     }
@@ -15,11 +15,11 @@ TN_ALWAYS_INLINE void input_vector(int points, const tn_line_matrix *matrix,
                                    const float *const *pixels, int64_t channel, int64_t lanes,
                                    float *to, int64_t stride) {
     tn_vf terms[TN_LINE_MAX_POINTS];
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int i = 0; i < points; i++) {
         terms[i] = tn_vf_load_lanes(pixels[i] + channel, lanes);
     }
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int64_t i = 0; i < points; i++) {
         tn_vf_store(to + i * stride + channel, combine(points, matrix->at[i], terms));
     }
@@ -58,12 +58,12 @@ TN_ALWAYS_INLINE void output_vector(int points, const tn_line_matrix *matrix,
                                     const tn_winograd_tile *tile, const tn_winograd_output *to,
                                     int64_t channel, int64_t lanes) {
     tn_vf terms[TN_LINE_MAX_POINTS];
-#pragma GCC unroll 8
+    TN_UNROLL(8)
     for (int64_t i = 0; i < points; i++) {
         terms[i] = tn_vf_load_lanes(tile->points + i * tile->point_stride + channel, lanes);
     }
     const tn_vf bias = to->bias ? tn_vf_load_lanes(to->bias + channel, lanes) : tn_vf_zero();
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int i = 0; i < TN_LINE_OUTPUTS; i++) {
         const int64_t pixel = tile->pixels[i];
         if (pixel < 0) {

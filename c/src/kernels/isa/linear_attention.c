@@ -24,7 +24,7 @@ TN_ALWAYS_INLINE void read_strip(const tn_strip_step *s, const float *weights, b
         tn_vf weight = tn_vf_splat(decays ? weights[i] * *factor : weights[i]);
         tn_vf decay = tn_vf_splat(*factor);
         tn_vf key = tn_vf_splat(keys[i]);
-#pragma GCC unroll 8
+        TN_UNROLL(8)
         for (int64_t v = 0; v < VECTORS; v++) {
             tn_vf state = tn_vf_load(row + v * TN_LANES);
             if (update) {

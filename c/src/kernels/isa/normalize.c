@@ -255,23 +255,23 @@ TN_ALWAYS_INLINE void measure_columns(int64_t vectors, int64_t lanes, float *mea
     tn_vf centers[4] = {tn_vf_zero(), tn_vf_zero(), tn_vf_zero(), tn_vf_zero()};
     tn_vf sums[4] = {tn_vf_zero(), tn_vf_zero(), tn_vf_zero(), tn_vf_zero()};
     for (int64_t i = 0; i < lines.length * lines.stride; i += lines.stride) {
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t j = 0; j < vectors; j++) {
             centers[j] = tn_vf_add(centers[j], tn_vf_load_lanes(x + i + j * TN_LANES, lanes));
         }
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t j = 0; j < vectors; j++) {
         centers[j] = tn_vf_div(centers[j], tn_vf_splat((float)lines.length));
     }
     for (int64_t i = 0; i < lines.length * lines.stride; i += lines.stride) {
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t j = 0; j < vectors; j++) {
             tn_vf v = tn_vf_sub(tn_vf_load_lanes(x + i + j * TN_LANES, lanes), centers[j]);
             sums[j] = tn_vf_fma(v, v, sums[j]);
         }
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t j = 0; j < vectors; j++) {
         tn_vf_store_partial(means + j * TN_LANES, centers[j], lanes);
         tn_vf_store_partial(squares + j * TN_LANES, sums[j], lanes);

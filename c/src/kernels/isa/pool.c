@@ -20,7 +20,7 @@ TN_ALWAYS_INLINE void pool_channels(tn_fold fold, int64_t vectors, int64_t lanes
         for (int64_t h = 0; h < under->counts[1]; h++) {
             const float *row = x + d * under->steps[0] + h * under->steps[1];
             for (int64_t w = 0; w < under->counts[2]; w++) {
-#pragma GCC unroll 4
+                TN_UNROLL(4)
                 for (int64_t j = 0; j < vectors; j++) {
                     const float *source = row + w * under->steps[2] + j * TN_LANES;
                     tn_vf v =
@@ -30,7 +30,7 @@ TN_ALWAYS_INLINE void pool_channels(tn_fold fold, int64_t vectors, int64_t lanes
             }
         }
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t j = 0; j < vectors; j++) {
         tn_vf result =
             fold == TN_FOLD_SUM ? tn_vf_div(partials[j], tn_vf_splat(under->divisor)) : partials[j];
@@ -63,7 +63,7 @@ TN_ALWAYS_INLINE void find_winners(int64_t vectors, int64_t lanes, float *y, con
             tn_vf tap = tn_vf_splat(
                 (float)(under->first_tap + (d * under->kernel[1] + h) * under->kernel[2]));
             for (int64_t w = 0; w < under->counts[2]; w++) {
-#pragma GCC unroll 2
+                TN_UNROLL(2)
                 for (int64_t j = 0; j < vectors; j++) {
                     tn_vf v = tn_vf_load_lanes(row + w * under->steps[2] + j * TN_LANES, lanes);
                     tn_vf next = tn_vf_maximum(best[j], v);
@@ -76,7 +76,7 @@ TN_ALWAYS_INLINE void find_winners(int64_t vectors, int64_t lanes, float *y, con
             }
         }
     }
-#pragma GCC unroll 2
+    TN_UNROLL(2)
     for (int64_t j = 0; j < vectors; j++) {
         tn_vf_store_partial(y + j * TN_LANES, winners[j], lanes);
     }

@@ -20,7 +20,7 @@ static tn_vf splat_byte(int32_t value) {
 TN_ALWAYS_INLINE void store_group(uint8_t *y, const tn_vf values[4], int64_t count,
                                   tn_quantization how, int32_t low, float high) {
     tn_vf bounded[4];
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t i = 0; i < 4; i++) {
         bounded[i] = i * TN_LANES < count ? tn_vf_min(tn_vf_splat(high), values[i]) : tn_vf_zero();
     }
@@ -41,7 +41,7 @@ TN_ALWAYS_INLINE tn_vf load_unsigned(const uint8_t *x, int64_t count, uint8_t fl
 TN_ALWAYS_INLINE void quantize_group(uint8_t *y, const float *x, int64_t count,
                                      tn_quantization how) {
     tn_vf values[4];
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t i = 0; i < 4; i++) {
         int64_t at = tn_min(i * TN_LANES, count);
         values[i] = tn_vf_div(tn_vf_load_lanes(x + at, tn_min(count - at, TN_LANES)),
@@ -76,7 +76,7 @@ static void widen_range(float range[2], const float *x, int64_t count) {
     }
     int64_t at = 0;
     for (; at + GROUP <= count; at += GROUP) {
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t i = 0; i < 4; i++) {
             tn_vf v = tn_vf_load(x + at + i * TN_LANES);
             v = tn_vf_select(tn_vf_equal(v, v), v, tn_vf_zero());
@@ -107,7 +107,7 @@ TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, 
     /* Loaded here, since for all that the compiler knows each store of bytes changes them. */
     tn_vf scales[4] = {0};
     tn_vf biases[4] = {0};
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t i = 0; i < 4; i++) {
         if (i * TN_LANES < count) {
             scales[i] = tn_vf_load(f->scales + block.first_channel + column + i * TN_LANES);
@@ -122,7 +122,7 @@ TN_ALWAYS_INLINE void finish_columns(const tn_finish *f, tn_finish_block block, 
         TN_OPAQUE(sums);
         TN_OPAQUE(offset);
         tn_vf values[4] = {0};
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t i = 0; i < 4; i++) {
             const int64_t at = i * TN_LANES;
             const int64_t lanes = tn_min(count - at, TN_LANES);
@@ -237,10 +237,10 @@ static void finish(const tn_finish *f, const tn_finish_block *block) {
 TN_ALWAYS_INLINE void map_group(const tn_byte_map *how, int operands, bool multiplies, uint8_t *y,
                                 const uint8_t *const *x, int64_t first, int64_t count) {
     tn_vf values[4] = {0};
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t i = 0; i < 4; i++) {
         const int64_t lanes = tn_min(count - i * TN_LANES, TN_LANES);
-#pragma GCC unroll 2
+        TN_UNROLL(2)
         for (int k = 0; k < operands; k++) {
             if (lanes <= 0) {
                 continue;

@@ -10,18 +10,18 @@ enum {
 TN_ALWAYS_INLINE void fold_strip(tn_fold fold, float *y, const float *x, tn_line_block lines,
                                  bool continues) {
     tn_vf partials[4];
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t j = 0; j < 4; j++) {
         partials[j] = continues ? tn_vf_load(y + j * TN_LANES) : tn_fold_identity(fold);
     }
     for (int64_t i = 0; i < lines.length; i++) {
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t j = 0; j < 4; j++) {
             partials[j] =
                 tn_fold_step(fold, partials[j], tn_vf_load(x + i * lines.stride + j * TN_LANES));
         }
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t j = 0; j < 4; j++) {
         tn_vf_store(y + j * TN_LANES, partials[j]);
     }

@@ -60,7 +60,7 @@ static bool quick_chunk(const tn_requantization *how, int8_t *y, const int32_t *
     const tn_vf low = tn_vf_splat(how->activation == TN_ACTIVATION_CLIP ? 0 : INT8_MIN);
     tn_vf values[4];
     tn_vf worst = tn_vf_zero();
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t i = 0; i < 4; i++) {
         const int64_t at = i * TN_LANES;
         tn_vf v = tn_vf_mul(load_integers(sums, at), tn_vf_splat(how->sum_factor));

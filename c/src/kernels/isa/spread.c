@@ -181,13 +181,13 @@ TN_ALWAYS_INLINE void add_vectors(const tn_channel_products *job, int64_t channe
     for (int64_t i = 0; i < job->count; i++) {
         const float *a = job->a + i * job->a_stride + channel;
         const float *b = job->b + i * job->channels + channel;
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t v = 0; v < vectors; v++) {
             sums[v] = tn_vf_fma(tn_vf_load_lanes(a + v * TN_LANES, lanes),
                                 tn_vf_load_lanes(b + v * TN_LANES, lanes), sums[v]);
         }
     }
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t v = 0; v < vectors; v++) {
         float *total = job->sums + channel + v * TN_LANES;
         tn_vf_store_partial(total, tn_vf_add(tn_vf_load_lanes(total, lanes), sums[v]), lanes);

@@ -33,20 +33,20 @@ TN_ALWAYS_INLINE int64_t multiply_side_by_side(const tn_tile *tile, int rows) {
          column += panels * PANEL_WIDTH) {
         tn_vf sums[4][TN_TILE_ROWS][VECTORS];
         const float *b[4];
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int p = 0; p < panels; p++) {
             b[p] = begin(tile, sums[p], column + p * PANEL_WIDTH, e).b;
         }
         for (int64_t segment = 0, at = 0; segment < tile->segments; segment++) {
             const int64_t offset = tile->segment_offsets[segment];
             for (int64_t k = offset; k < offset + tile->depth; k++, at += PANEL_WIDTH) {
-#pragma GCC unroll 4
+                TN_UNROLL(4)
                 for (int p = 0; p < panels; p++) {
                     accumulate(sums[p], tile->a, k, b[p] + at, e);
                 }
             }
         }
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int p = 0; p < panels; p++) {
             finish(tile, sums[p], column + p * PANEL_WIDTH, e);
         }
@@ -64,12 +64,12 @@ static void pack_vector(float *to, int64_t width, const float *from, int64_t lan
     int64_t row = 0;
     for (; row_stride == 1 && row + TN_LANES <= rows; row += TN_LANES) {
         tn_vf block[TN_LANES];
-#pragma GCC unroll 16
+        TN_UNROLL(16)
         for (int i = 0; i < TN_LANES; i++) {
             block[i] = i < lanes ? tn_vf_load(from + i * column_stride + row) : tn_vf_zero();
         }
         tn_vf_transpose(block);
-#pragma GCC unroll 16
+        TN_UNROLL(16)
         for (int i = 0; i < TN_LANES; i++) {
             tn_vf_store(to + (row + i) * width, tn_vf_mul(block[i], scale));
         }
@@ -90,7 +90,7 @@ TN_ALWAYS_INLINE void copy_rows(float *to, const float *from, int64_t rows, int6
     const tn_vf scale = tn_vf_splat(source->scale);
     for (int64_t row = 0; row < rows; row++, from += row_stride) {
         int64_t i = 0;
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (; i + TN_LANES <= columns; i += TN_LANES, to += TN_LANES) {
             tn_vf_store(to, tn_vf_mul(tn_vf_load(from + i), scale));
         }

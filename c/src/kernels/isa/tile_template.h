@@ -36,14 +36,14 @@ TN_ALWAYS_INLINE tn_vf load_column(const float *row, int64_t vector, extent e) {
 TN_ALWAYS_INLINE void accumulate(tn_vf sums[TN_TILE_ROWS][VECTORS], const float *const *a,
                                  int64_t k, const float *b, extent e) {
     tn_vf weights[VECTORS];
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int64_t v = 0; v < e.vectors; v++) {
         weights[v] = tn_vf_load(b + v * TN_LANES);
     }
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int r = 0; r < e.rows; r++) {
         tn_vf x = tn_vf_splat(a[r][k]);
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int v = 0; v < e.vectors; v++) {
             sums[r][v] = multiply_add(x, weights[v], sums[r][v]);
         }
@@ -55,29 +55,29 @@ TN_ALWAYS_INLINE void finish(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTO
     int64_t stride = tile->c_stride;
     if (tile->addend) {
         const float *addend = tile->addend + column;
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int r = 0; r < e.rows; r++, addend += stride) {
             TN_OPAQUE(addend);
-#pragma GCC unroll 4
+            TN_UNROLL(4)
             for (int v = 0; v < e.vectors; v++) {
                 sums[r][v] = tn_vf_add(sums[r][v], load_column(addend, v, e));
             }
         }
     }
     if (tile->activation.kind == TN_ACTIVATION_CLIP) {
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int r = 0; r < e.rows; r++) {
-#pragma GCC unroll 4
+            TN_UNROLL(4)
             for (int v = 0; v < e.vectors; v++) {
                 sums[r][v] = tn_vf_clamp(sums[r][v], tile->activation.alpha, tile->activation.beta);
             }
         }
     }
     float *c = tile->c + column;
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int r = 0; r < e.rows; r++, c += stride) {
         TN_OPAQUE(c);
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int64_t v = 0; v < e.vectors; v++) {
             if (e.partial && v == e.vectors - 1) {
                 tn_vf_store_partial(c + v * TN_LANES, sums[r][v], e.last_lanes);
@@ -89,10 +89,10 @@ TN_ALWAYS_INLINE void finish(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTO
 }
 
 TN_ALWAYS_INLINE void prefetch_result(const float *row, int64_t stride, extent e) {
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int r = 0; r < e.rows; r++, row += stride) {
         TN_OPAQUE(row);
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int i = 0; i < e.vectors * TN_LANES; i += LINE_FLOATS) {
             __builtin_prefetch(row + i);
         }
@@ -110,10 +110,10 @@ typedef struct cursor {
 /* Starts the sums at the bias. */
 TN_ALWAYS_INLINE cursor begin(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTORS],
                               int64_t column, extent e) {
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int v = 0; v < e.vectors; v++) {
         tn_vf start = tile->bias ? load_column(tile->bias + column, v, e) : tn_vf_zero();
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int r = 0; r < e.rows; r++) {
             sums[r][v] = start;
         }
@@ -133,7 +133,7 @@ TN_ALWAYS_INLINE void accumulate_run(const tn_tile *tile, tn_vf sums[TN_TILE_ROW
     const int64_t width = (int64_t)e.vectors * TN_LANES;
     const uintptr_t step = tile->prefetch_step;
     const float *a[TN_TILE_ROWS];
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int r = 0; r < e.rows; r++) {
         a[r] = tile->a[r];
     }
@@ -178,7 +178,7 @@ TN_ALWAYS_INLINE void multiply_rows(const tn_tile *restrict tile, int rows) {
         multiply_panel(tile, column, (extent){rows, VECTORS, TN_LANES, false});
     }
     int64_t rest = tile->columns - column;
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int vectors = 1; vectors <= VECTORS; vectors++) {
         int64_t last_lanes = rest - (int64_t)(vectors - 1) * TN_LANES;
         if (last_lanes > 0 && last_lanes <= TN_LANES) {

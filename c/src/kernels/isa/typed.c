@@ -140,7 +140,7 @@ static inline doubles tanh_of(doubles x) {
     doubles r = twice - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
     doubles series = {0};
     double factorial = 6227020800;
-#pragma GCC unroll 13
+    TN_UNROLL(13)
     for (int i = 13; i > 0; factorial /= i--) {
         series = (series + 1 / factorial) * r;
     }

@@ -32,19 +32,19 @@ TN_ALWAYS_INLINE void multiply_tile(tn_dtype dtype, int rows, u64_vector tile[RO
                                     const char *a, int64_t row_step, int64_t depth_step,
                                     const u64_vector *panel, int64_t depth) {
     u64_vector sums[ROWS][2];
-#pragma GCC unroll 5
+    TN_UNROLL(5)
     for (int i = 0; i < rows; i++) {
         sums[i][0] = tile[i][0];
         sums[i][1] = tile[i][1];
     }
     for (int64_t k = 0; k < depth; k++, a += depth_step, panel += 2) {
-#pragma GCC unroll 5
+        TN_UNROLL(5)
         for (int i = 0; i < rows; i++) {
             sums[i][0] = add_product(dtype, sums[i][0], a + i * row_step, panel[0]);
             sums[i][1] = add_product(dtype, sums[i][1], a + i * row_step, panel[1]);
         }
     }
-#pragma GCC unroll 5
+    TN_UNROLL(5)
     for (int i = 0; i < rows; i++) {
         tile[i][0] = sums[i][0];
         tile[i][1] = sums[i][1];

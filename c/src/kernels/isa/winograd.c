@@ -77,24 +77,24 @@ TN_ALWAYS_INLINE void input_vector(int size, const float *const *pixels, int64_t
     const int span = size + 2;
     tn_vf rows[MAX_SPAN][MAX_SPAN];
     tn_vf line[MAX_SPAN];
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int i = 0; i < span; i++) {
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int j = 0; j < span; j++) {
             line[j] = tn_vf_load_lanes(pixels[i * span + j] + channel, lanes);
         }
         input_line(size, line, rows[i]);
     }
     points += channel;
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int j = 0; j < span; j++) {
         tn_vf column[MAX_SPAN];
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int i = 0; i < span; i++) {
             line[i] = rows[i][j];
         }
         input_line(size, line, column);
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int i = 0; i < span; i++) {
             tn_vf_store(points, column[i]);
             points += point_stride;
@@ -132,9 +132,9 @@ TN_ALWAYS_INLINE void output_vector(int size, const tn_winograd_tile *tile,
     const float *points = tile->points + channel;
     tn_vf columns[MAX_SPAN][MAX_SPAN];
     tn_vf line[MAX_SPAN];
-#pragma GCC unroll 6
+    TN_UNROLL(6)
     for (int j = 0; j < span; j++) {
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int i = 0; i < span; i++) {
             line[i] = tn_vf_load_lanes(points, lanes);
             points += tile->point_stride;
@@ -142,15 +142,15 @@ TN_ALWAYS_INLINE void output_vector(int size, const tn_winograd_tile *tile,
         output_line(size, line, columns[j]);
     }
     tn_vf bias = to->bias ? tn_vf_load_lanes(to->bias + channel, lanes) : tn_vf_zero();
-#pragma GCC unroll 4
+    TN_UNROLL(4)
     for (int i = 0; i < size; i++) {
         tn_vf row[MAX_SPAN];
-#pragma GCC unroll 6
+        TN_UNROLL(6)
         for (int j = 0; j < span; j++) {
             line[j] = columns[j][i];
         }
         output_line(size, line, row);
-#pragma GCC unroll 4
+        TN_UNROLL(4)
         for (int j = 0; j < size; j++) {
             int64_t pixel = tile->pixels[i * size + j];
             if (pixel < 0) {
