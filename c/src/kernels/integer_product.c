@@ -5,12 +5,19 @@
 #include "kernels/blocking.h"
 #include "kernels/byte_product.h"
 #include "kernels/integer_tile.h"
+#include "kernels/strassen.h"
 
 #include <string.h>
 
 enum {
     A_BLOCK_WORDS = 49152,
     MIN_BLOCK_TILES = 16,
+    STRASSEN_BLOCK_WORDS = 1 << 19,
+    MAX_STRASSEN_TILES = 44,
+    /* Below these, its sums cost more than it saves. It has been measured with AVX2 alone. */
+    MIN_STRASSEN_ROWS = TN_LEAST_STRASSEN_ROWS + 6,
+    MIN_STRASSEN_DEPTH = 96,
+    MIN_STRASSEN_COLUMNS = 96,
     /* The columns of a row that cannot be quantized that are made at a time. */
     STRIP = 256
 };
@@ -19,13 +26,14 @@ enum {
 typedef struct rows_held {
     int64_t key; /* which rows; -1 for none */
     bool all_fit;
+    bool are_combined; /* for Strassen's tile */
 } rows_held;
 
 typedef struct integer_blocking {
     tn_blocking plan;
     const tn_integer_tile_kernels *kernels;
     tn_blocks blocks;
-    int64_t block_rows;
+    bool strassen;
     int64_t row_words;
     int64_t line_floats; /* of a row that is gathered from its segments */
     /* Where the parts of a thread's scratch memory start, in words, and its size. */
@@ -33,31 +41,50 @@ typedef struct integer_blocking {
     int64_t line_at;
     int64_t sums_at;
     int64_t rows_at;
+    int64_t strassen_at;
     int64_t thread_words;
 } integer_blocking;
 
-static integer_blocking cut(const tn_threads *threads, const tn_product *p) {
+/* Whether the rows leave room for Strassen's sums. That must not depend on how many there are of
+ * them, or of the columns, since some callers cut those by the number of threads. */
+static bool takes_half_range(const tn_product *p) {
+    return p->kind == TN_PRODUCT_QUANTIZED && !p->needs_full_range &&
+           p->segments * p->depth >= MIN_STRASSEN_DEPTH && tn_cpu_isa() == TN_ISA_AVX2;
+}
+
+static bool is_large_enough_for_strassen(const tn_product *p) {
+    return takes_half_range(p) && p->rows >= MIN_STRASSEN_ROWS &&
+           p->columns >= MIN_STRASSEN_COLUMNS;
+}
+
+static integer_blocking cut(const tn_threads *threads, const tn_product *p, bool strassen) {
     int64_t depth = p->segments * p->depth;
     bool quantized = p->kind == TN_PRODUCT_QUANTIZED;
-    integer_blocking job = {.kernels = tn_usable_integer_tile_kernels()};
+    integer_blocking job = {.kernels = tn_usable_integer_tile_kernels(), .strassen = strassen};
     job.blocks = quantized ? tn_cut_blocks(depth) : (tn_blocks){depth, 0, tn_ceil_div(depth, 2)};
     job.plan =
         (tn_blocking){.product = p,
                       .multiply = job.kernels->multiply,
-                      .panel_width = job.kernels->panel_width,
+                      .panel_width = job.kernels->panel_width * (strassen ? 2 : 1),
                       .b_rows = quantized ? tn_quantized_words(job.blocks) : job.blocks.words,
                       .b_header = quantized ? tn_balance_words(depth) : 0};
     job.row_words = job.plan.b_rows;
-    int64_t words = tn_max(job.row_words, 1);
-    int64_t block_tiles = tn_max(MIN_BLOCK_TILES, A_BLOCK_WORDS / (words * TN_TILE_ROWS));
+    const int64_t words = tn_max(job.row_words, 1);
+    const int64_t tile_words = words * TN_TILE_ROWS;
+    const int64_t block_tiles = tn_max(
+        MIN_BLOCK_TILES, strassen ? tn_min(MAX_STRASSEN_TILES, STRASSEN_BLOCK_WORDS / tile_words)
+                                  : A_BLOCK_WORDS / tile_words);
     tn_blocking_cut(&job.plan, threads, words, block_tiles);
-    job.block_rows = tn_min(job.plan.tiles, block_tiles) * TN_TILE_ROWS;
+    const int64_t block_rows = tn_min(job.plan.tiles, block_tiles) * TN_TILE_ROWS;
     job.fits_at = 16;
-    job.line_at = job.fits_at + tn_round_up(tn_ceil_div(job.block_rows, 4), 16);
+    job.line_at = job.fits_at + tn_round_up(tn_ceil_div(block_rows, 4), 16);
     job.line_floats = p->segments == 1 ? 0 : tn_round_up(depth, 16);
     job.sums_at = job.line_at + job.kernels->lanes * job.line_floats;
     job.rows_at = job.sums_at + STRIP;
-    job.thread_words = tn_thread_stride(threads, job.rows_at + job.block_rows * job.row_words);
+    job.strassen_at = job.rows_at + tn_round_up(job.kernels->lanes * (job.row_words + 1), 16);
+    job.thread_words = tn_thread_stride(
+        threads, strassen ? job.strassen_at + tn_strassen_words(job.blocks, block_rows)
+                          : job.rows_at + block_rows * job.row_words);
     return job;
 }
 
@@ -68,7 +95,11 @@ int64_t tn_product_scratch_size(const tn_threads *threads, const tn_product *pro
     if (product->kind == TN_PRODUCT_FLOAT || product->kind == TN_PRODUCT_INT16) {
         return 0;
     }
-    return cut(threads, product).thread_words * (threads ? (int64_t)threads->count : 1);
+    int64_t words = cut(threads, product, false).thread_words;
+    if (is_large_enough_for_strassen(product)) {
+        words = tn_max(words, cut(threads, product, true).thread_words);
+    }
+    return words * (threads ? (int64_t)threads->count : 1);
 }
 
 static int64_t row_offset(const tn_product *p, const tn_product_task *task, int64_t row) {
@@ -94,20 +125,26 @@ static const float *matrix_of(const tn_product *p, const tn_product_task *task) 
     return p->b + tn_index_map_offset(&p->b_batch, task->item);
 }
 
-static void quantize_rows(const integer_blocking *job, const tn_product_task *task,
-                          float *scratch) {
+/* Leaves the rows one after another, or else hands them to `strassen` a few at a time. */
+static void quantize_rows(const integer_blocking *job, const tn_product_task *task, float *scratch,
+                          const tn_strassen_work *strassen) {
     const tn_product *p = job->plan.product;
     rows_held *held = (rows_held *)scratch;
     bool *fits = (bool *)(scratch + job->fits_at);
-    tn_float_rows rows = {.balance = matrix_of(p, task), .blocks = job->blocks};
+    tn_float_rows rows = {.balance = matrix_of(p, task),
+                          .blocks = job->blocks,
+                          .range = takes_half_range(p) ? TN_HALF_RANGE : INT16_MAX};
     for (int64_t row = 0; row < task->rows; row += rows.count) {
         rows.count = tn_min(job->kernels->lanes, task->rows - row);
-        rows.words = scratch + job->rows_at + row * job->row_words;
+        rows.words = scratch + job->rows_at + (strassen ? 0 : row * job->row_words);
         rows.fits = fits + row;
         for (int64_t i = 0; i < rows.count; i++) {
             rows.x[i] = whole_row(p, task, row + i, scratch + job->line_at + i * job->line_floats);
         }
         job->kernels->quantize_rows(&rows);
+        if (strassen) {
+            tn_strassen_take_rows(strassen, row, rows.count, rows.words);
+        }
     }
     held->all_fit = !memchr(fits, false, (size_t)task->rows);
 }
@@ -167,16 +204,32 @@ static void run_task(void *argument, size_t index, size_t thread) {
     float *scratch = p->scratch + (int64_t)thread * job->thread_words;
     rows_held *held = (rows_held *)scratch;
     int64_t key = (int64_t)index / job->plan.column_blocks;
+    const tn_strassen_work strassen = {job->blocks, scratch + job->strassen_at, task.rows};
     if (held->key != key) {
         held->key = key;
-        quantize_rows(job, &task, scratch);
+        held->are_combined = job->strassen && task.rows >= TN_LEAST_STRASSEN_ROWS;
+        if (held->are_combined) {
+            quantize_rows(job, &task, scratch, &strassen);
+            held->are_combined = held->all_fit;
+        }
+        if (!held->are_combined) {
+            quantize_rows(job, &task, scratch, NULL);
+        }
+    }
+    if (held->are_combined) {
+        task.tile.activation = p->activation;
+        tn_strassen_multiply(&strassen, &task);
+        return;
     }
     tn_index_map rows = tn_index_map_linear(task.rows, job->row_words);
     multiply_quantized(job, &task, &rows, scratch);
 }
 
 void tn_integer_product_run(const tn_threads *threads, const tn_product *product) {
-    integer_blocking job = cut(threads, product);
+    const int64_t pair_width = 2 * tn_usable_integer_tile_kernels()->panel_width;
+    integer_blocking job =
+        cut(threads, product,
+            is_large_enough_for_strassen(product) && product->columns % pair_width == 0);
     const int64_t holders = threads ? (int64_t)threads->count : 1;
     for (int64_t thread = 0; product->kind == TN_PRODUCT_QUANTIZED && thread < holders; thread++) {
         ((rows_held *)(product->scratch + thread * job.thread_words))->key = -1;

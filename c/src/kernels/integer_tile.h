@@ -11,6 +11,7 @@
 #include "kernels/tile.h"
 
 #define TN_BLOCK_NORM 46000.0F
+#define TN_HALF_RANGE (INT16_MAX / 2)
 #define TN_MAX_BLOCK_DEPTH 192
 #define TN_MOST_LANES 16
 
@@ -18,12 +19,12 @@
 typedef struct tn_blocks {
     int64_t depth;
     int64_t count;
-    int64_t words; /* in each, without its factor */
+    int64_t words; /* in each, without its factor; two halves */
 } tn_blocks;
 
 static inline tn_blocks tn_cut_blocks(int64_t depth) {
     int64_t count = tn_ceil_div(depth, TN_MAX_BLOCK_DEPTH);
-    return (tn_blocks){depth, count, tn_ceil_div(depth, 2 * count)};
+    return (tn_blocks){depth, count, tn_round_up(tn_ceil_div(depth, 2 * count), 2)};
 }
 
 static inline int64_t tn_quantized_words(tn_blocks blocks) {
@@ -41,6 +42,7 @@ typedef struct tn_float_rows {
     int64_t count;
     const float *balance;
     tn_blocks blocks;
+    float range;  /* of the integers */
     float *words; /* for the rows in turn */
     /* False for one that has a value that is not finite, or a block that is too large or too small
      * to scale. */

@@ -116,8 +116,8 @@ static void quantize_block(float *restrict out, const float *restrict block, int
     float scales[MAX_PANEL_WIDTH];
     measure_columns(block, count, width, largest, scales);
     for (int64_t n = 0; n < width; n++) {
-        float factor = fmaxf(sqrtf(scales[n]) / TN_BLOCK_NORM, largest[n] / INT16_MAX);
-        factor = fmaxf(factor, LEAST_BLOCK / INT16_MAX);
+        float factor = fmaxf(sqrtf(scales[n]) / TN_BLOCK_NORM, largest[n] / TN_HALF_RANGE);
+        factor = fmaxf(factor, LEAST_BLOCK / TN_HALF_RANGE);
         out[words * width + n] = factor * norms[n];
         scales[n] = 1 / factor;
     }

@@ -143,7 +143,8 @@ static tn_status prepare_product(tn_call *call, tn_winograd_tiles *state) {
                      .segments = 1,
                      .b_batch = tn_index_map_linear(state->points, matrix),
                      .c_batch_stride = state->point_stride[1],
-                     .c_row_stride = state->row_floats[1]};
+                     .c_row_stride = state->row_floats[1],
+                     .needs_full_range = true};
     const bool may_quantize =
         state->size == QUANTIZED_SIZE && state->kind->product == TN_PRODUCT_FLOAT;
     const tn_packed_form form = {"winograd",

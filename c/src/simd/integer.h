@@ -34,8 +34,9 @@ static inline void tn_vf_store_int16(void *destination, tn_vf a, tn_vf b) {
 static inline tn_vf tn_vf_dot(tn_vf a, tn_vf b, tn_vf sum) {
     __m256i products = _mm256_madd_epi16(_mm256_castps_si256(a), _mm256_castps_si256(b));
     /* Not the intrinsic: compilers regroup integer sums, and then run out of registers. */
-    __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(products));
-    return sum;
+    tn_vf total;
+    __asm__("vpaddd %2, %1, %0" : "=x"(total) : "x"(sum), "x"(products));
+    return total;
 }
 
 static inline tn_vf tn_vf_from_int32(tn_vf v) {

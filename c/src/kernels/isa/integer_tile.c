@@ -121,7 +121,7 @@ static void quantize_blocks(const tn_float_rows *rows, int64_t block) {
         largest[i / 2] = tn_vf_max(largest[i / 2], largest[i]);
     }
     const tn_vf by_norm = tn_vf_mul(tn_vf_sqrt(squares[0]), tn_vf_splat(1 / TN_BLOCK_NORM));
-    const tn_vf factor = tn_vf_max(by_norm, tn_vf_mul(largest[0], tn_vf_splat(1.0F / INT16_MAX)));
+    const tn_vf factor = tn_vf_max(by_norm, tn_vf_mul(largest[0], tn_vf_splat(1 / rows->range)));
     float sums[TN_LANES];
     float factors[TN_LANES];
     float scales[TN_LANES];

@@ -1,26 +1,12 @@
-/* The tile, for a file that defines the two functions declared below. It gives that file
+/* The tile, for a file that defines multiply_add and multiply_panel. It gives that file
  * TILE_MULTIPLIERS, for tn_tile_kernels.multiply. */
 #ifndef TN_KERNELS_ISA_TILE_TEMPLATE_H
 #define TN_KERNELS_ISA_TILE_TEMPLATE_H
 
 #include "base/checked.h"
 #include "kernels/isa/activate.h"
-#include "kernels/tile.h"
+#include "kernels/isa/tile_steps.h"
 
-/* Six rows of this many vectors fill three quarters of the registers. */
-#define VECTORS (TN_REGISTERS / 8)
-#define PANEL_WIDTH ((int64_t)VECTORS * TN_LANES)
-#define LINE_FLOATS 16
-
-/* Which of a tile's registers are in use. All but `last_lanes` are constants. */
-typedef struct extent {
-    int rows;
-    int vectors;
-    int64_t last_lanes;
-    bool partial;
-} extent;
-
-TN_ALWAYS_INLINE tn_vf multiply_add(tn_vf a, tn_vf b, tn_vf sum);
 TN_ALWAYS_INLINE void multiply_panel(const tn_tile *tile, int64_t column, extent e);
 #ifdef MULTIPLY_FEW_ROWS
 /* Optional. Takes some whole panels in its own way, and gives the number of columns done. */
@@ -31,23 +17,6 @@ TN_ALWAYS_INLINE tn_vf load_column(const float *row, int64_t vector, extent e) {
     const float *source = row + vector * TN_LANES;
     return e.partial && vector == e.vectors - 1 ? tn_vf_load_partial(source, e.last_lanes)
                                                 : tn_vf_load(source);
-}
-
-TN_ALWAYS_INLINE void accumulate(tn_vf sums[TN_TILE_ROWS][VECTORS], const float *const *a,
-                                 int64_t k, const float *b, extent e) {
-    tn_vf weights[VECTORS];
-    TN_UNROLL(4)
-    for (int64_t v = 0; v < e.vectors; v++) {
-        weights[v] = tn_vf_load(b + v * TN_LANES);
-    }
-    TN_UNROLL(6)
-    for (int r = 0; r < e.rows; r++) {
-        tn_vf x = tn_vf_splat(a[r][k]);
-        TN_UNROLL(4)
-        for (int v = 0; v < e.vectors; v++) {
-            sums[r][v] = multiply_add(x, weights[v], sums[r][v]);
-        }
-    }
 }
 
 TN_ALWAYS_INLINE void finish(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTORS], int64_t column,
@@ -99,14 +68,6 @@ TN_ALWAYS_INLINE void prefetch_result(const float *row, int64_t stride, extent e
     }
 }
 
-/* How far one panel's product has come. */
-typedef struct cursor {
-    const float *b;
-    uintptr_t ahead;
-    bool prefetches_a; /* a constant */
-    uintptr_t a_ahead;
-} cursor;
-
 /* Starts the sums at the bias. */
 TN_ALWAYS_INLINE cursor begin(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTORS],
                               int64_t column, extent e) {
@@ -125,43 +86,6 @@ TN_ALWAYS_INLINE cursor begin(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECT
     return (cursor){tile->b + column * tile->b_rows + tile->b_first_row * e.vectors * TN_LANES,
                     tile->prefetch + (uintptr_t)(column * tile->b_rows) * sizeof(float), false,
                     tile->next_a};
-}
-
-/* Adds the products of `depth` elements of each row of a, from `offset` on. */
-TN_ALWAYS_INLINE void accumulate_run(const tn_tile *tile, tn_vf sums[TN_TILE_ROWS][VECTORS],
-                                     int64_t offset, int64_t depth, cursor *at, extent e) {
-    const int64_t width = (int64_t)e.vectors * TN_LANES;
-    const uintptr_t step = tile->prefetch_step;
-    const float *a[TN_TILE_ROWS];
-    TN_UNROLL(6)
-    for (int r = 0; r < e.rows; r++) {
-        a[r] = tile->a[r];
-    }
-    const int64_t last = offset + depth - 1;
-    int64_t k = offset;
-    while (k < last) {
-        __builtin_prefetch((const void *)at->ahead, 0, 2);
-        accumulate(sums, a, k, at->b, e);
-        if (at->prefetches_a) {
-            __builtin_prefetch((const void *)at->a_ahead, 0, 2);
-            at->a_ahead += tile->next_a_step;
-            TN_OPAQUE(at->a_ahead);
-        }
-        if (PANEL_WIDTH > LINE_FLOATS) {
-            __builtin_prefetch((const void *)(at->ahead + step), 0, 2);
-        }
-        accumulate(sums, a, k + 1, at->b + width, e);
-        at->ahead += 2 * step;
-        at->b += 2 * width;
-        k += 2;
-        TN_OPAQUE(k);
-        TN_OPAQUE(at->b);
-        TN_OPAQUE(at->ahead);
-    }
-    if (k == last) {
-        accumulate(sums, a, k, at->b, e);
-        at->b += width;
-    }
 }
 
 __attribute__((noinline)) static void activate(const tn_tile *tile, int rows) {
