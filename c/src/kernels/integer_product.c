@@ -134,6 +134,9 @@ static void quantize_rows(const integer_blocking *job, const tn_product_task *ta
     tn_float_rows rows = {.balance = matrix_of(p, task),
                           .blocks = job->blocks,
                           .range = takes_half_range(p) ? TN_HALF_RANGE : INT16_MAX};
+    if (p->segments == 1 && p->a_rows.rank > 0) {
+        rows.next_offset = job->kernels->lanes * p->a_rows.strides[p->a_rows.rank - 1];
+    }
     for (int64_t row = 0; row < task->rows; row += rows.count) {
         rows.count = tn_min(job->kernels->lanes, task->rows - row);
         rows.words = scratch + job->rows_at + (strassen ? 0 : row * job->row_words);

@@ -40,6 +40,7 @@ static inline int64_t tn_balance_words(int64_t depth) {
 typedef struct tn_float_rows {
     const float *x[TN_MOST_LANES];
     int64_t count;
+    int64_t next_offset; /* from each to a row that is to be prefetched */
     const float *balance;
     tn_blocks blocks;
     float range;  /* of the integers */

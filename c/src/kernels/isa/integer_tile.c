@@ -83,10 +83,16 @@ TN_ALWAYS_INLINE void measure_block(const float *x, const float *balance, int64_
 }
 
 TN_ALWAYS_INLINE void round_block(float *words, int64_t word_count, const float *x,
-                                  const float *balance, int64_t count, tn_vf scale) {
+                                  const float *balance, int64_t count, tn_vf scale,
+                                  uintptr_t ahead) {
     const int64_t whole = count - count % STEP;
-    for (int64_t at = 0; at < whole; at += STEP) {
-        tn_vf_store_int16(words + at / 2, tn_vf_mul(balanced(x, balance, at, count, true), scale),
+    float *word = words;
+    for (int64_t at = 0; at < whole; at += STEP, word += TN_LANES) {
+        TN_UNROLL(2)
+        for (int64_t line = 0; line < STEP; line += LINE_FLOATS) {
+            __builtin_prefetch((const void *)(ahead + (uintptr_t)(at + line) * sizeof(float)));
+        }
+        tn_vf_store_int16(word, tn_vf_mul(balanced(x, balance, at, count, true), scale),
                           tn_vf_mul(balanced(x, balance, at + TN_LANES, count, true), scale));
     }
     for (int64_t at = whole; at < 2 * word_count; at += STEP) {
@@ -105,6 +111,7 @@ static void quantize_blocks(const tn_float_rows *rows, int64_t block) {
     const int64_t first = tn_min(block * 2 * blocks.words, blocks.depth);
     const int64_t count = tn_min(2 * blocks.words, blocks.depth - first);
     const float *balance = rows->balance + first;
+    const int64_t next = block + 1 < blocks.count ? first + count : rows->next_offset;
     tn_vf squares[TN_LANES];
     tn_vf largest[TN_LANES];
     for (int64_t i = 0; i < TN_LANES; i++) {
@@ -135,7 +142,8 @@ static void quantize_blocks(const tn_float_rows *rows, int64_t block) {
             float *words =
                 rows->words + i * tn_quantized_words(blocks) + block * (blocks.words + 1);
             round_block(words, blocks.words, rows->x[i] + first, balance, count,
-                        tn_vf_splat(scales[i]));
+                        tn_vf_splat(scales[i]),
+                        (uintptr_t)rows->x[i] + (uintptr_t)next * sizeof(float));
             words[blocks.words] = factors[i];
         } else {
             rows->fits[i] = false;
