@@ -110,11 +110,7 @@ void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a
     tile.prefetch_step =
         prefetches ? (uintptr_t)tn_ceil_div(plan->panel_width * 4, tn_max(tiles, 2)) : 0;
 
-    /* Rows are a step apart while any are left along the last axis. */
-    const int axis = a_rows->rank > 0 ? a_rows->rank - 1 : 0;
-    const int64_t step = a_rows->strides[axis];
-    const float *next = NULL;
-    int64_t left = 0;
+    tn_index_walk walk = tn_index_walk_from(a_rows, first_row);
     /* A window's last segment is the one that no earlier row has read. */
     const uintptr_t lead =
         tile.next_a_step ? (uintptr_t)tile.segment_offsets[tile.segments - 1] * sizeof(float) : 0;
@@ -122,15 +118,10 @@ void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a
     const float *addend = tile.addend;
     for (int64_t i = 0, row = 0; i < tiles; i++) {
         int64_t count = height + (i < taller);
-        for (int64_t r = 0; r < count; r++, left--, next += step) {
-            if (left == 0) {
-                int64_t index = first_row + row + r;
-                next = a + tn_index_map_offset(a_rows, index);
-                left = axis == 0 ? rows : a_rows->sizes[axis] - index % a_rows->sizes[axis];
-            }
-            tile.a[r] = next;
+        for (int64_t r = 0; r < count; r++) {
+            tile.a[r] = a + tn_index_walk_next(&walk);
         }
-        tile.next_a = (uintptr_t)next + lead;
+        tile.next_a = (uintptr_t)a + (uintptr_t)walk.offset * sizeof(float) + lead;
         tile.c = c + row * tile.c_stride;
         tile.addend = addend ? addend + row * tile.c_stride : NULL;
         plan->multiply[count - 1](&tile);

@@ -37,4 +37,31 @@ static inline int64_t tn_index_map_offset(const tn_index_map *map, int64_t index
     return offset + index * map->strides[0];
 }
 
+/* Gives the offsets of one index after another. They are a step apart while any are left along the
+ * last axis. */
+typedef struct tn_index_walk {
+    const tn_index_map *map;
+    int64_t index;
+    int64_t offset;
+    int64_t left;
+    int64_t step;
+} tn_index_walk;
+
+static inline tn_index_walk tn_index_walk_from(const tn_index_map *map, int64_t index) {
+    return (tn_index_walk){map, index, 0, 0, map->strides[map->rank > 0 ? map->rank - 1 : 0]};
+}
+
+static inline int64_t tn_index_walk_next(tn_index_walk *walk) {
+    if (__builtin_expect(walk->left == 0, 0)) {
+        const int axis = walk->map->rank - 1;
+        walk->offset = tn_index_map_offset(walk->map, walk->index);
+        walk->left = axis > 0 ? walk->map->sizes[axis] - walk->index % walk->map->sizes[axis]
+                              : INT64_MAX / 2;
+        walk->index += walk->left;
+    }
+    walk->left--;
+    walk->offset += walk->step;
+    return walk->offset - walk->step;
+}
+
 #endif

@@ -4,7 +4,7 @@
 
 #include "kernels/blocking.h"
 #include "kernels/byte_product.h"
-#include "kernels/integer_tile.h"
+#include "kernels/integer_rows.h"
 #include "kernels/strassen.h"
 
 #include <string.h>
@@ -68,20 +68,21 @@ static integer_blocking cut(const tn_threads *threads, const tn_product *p, bool
                       .panel_width = job.kernels->panel_width * (strassen ? 2 : 1),
                       .b_rows = quantized ? tn_quantized_words(job.blocks) : job.blocks.words,
                       .b_header = quantized ? tn_balance_words(depth) : 0};
-    job.row_words = job.plan.b_rows;
-    const int64_t words = tn_max(job.row_words, 1);
+    job.row_words = tn_row_words(job.blocks, job.kernels->lanes);
+    const int64_t words = tn_max(job.plan.b_rows, 1);
     const int64_t tile_words = words * TN_TILE_ROWS;
     const int64_t block_tiles = tn_max(
         MIN_BLOCK_TILES, strassen ? tn_min(MAX_STRASSEN_TILES, STRASSEN_BLOCK_WORDS / tile_words)
                                   : A_BLOCK_WORDS / tile_words);
     tn_blocking_cut(&job.plan, threads, words, block_tiles);
-    const int64_t block_rows = tn_min(job.plan.tiles, block_tiles) * TN_TILE_ROWS;
+    const int64_t block_rows =
+        tn_round_up(tn_min(job.plan.tiles, block_tiles) * TN_TILE_ROWS, job.kernels->lanes);
     job.fits_at = 16;
     job.line_at = job.fits_at + tn_round_up(tn_ceil_div(block_rows, 4), 16);
     job.line_floats = p->segments == 1 ? 0 : tn_round_up(depth, 16);
     job.sums_at = job.line_at + job.kernels->lanes * job.line_floats;
     job.rows_at = job.sums_at + STRIP;
-    job.strassen_at = job.rows_at + tn_round_up(job.kernels->lanes * (job.row_words + 1), 16);
+    job.strassen_at = job.rows_at + tn_round_up(job.kernels->lanes * job.row_words, 16);
     job.thread_words = tn_thread_stride(
         threads, strassen ? job.strassen_at + tn_strassen_words(job.blocks, block_rows)
                           : job.rows_at + block_rows * job.row_words);
@@ -102,15 +103,8 @@ int64_t tn_product_scratch_size(const tn_threads *threads, const tn_product *pro
     return words * (threads ? (int64_t)threads->count : 1);
 }
 
-static int64_t row_offset(const tn_product *p, const tn_product_task *task, int64_t row) {
-    return tn_index_map_offset(&p->a_batch, task->item) +
-           tn_index_map_offset(&p->a_rows, task->first_row + row);
-}
-
 /* A row of floats in one piece: where it lies, or gathered into `line`. */
-static const float *whole_row(const tn_product *p, const tn_product_task *task, int64_t row,
-                              float *line) {
-    const float *start = p->a + row_offset(p, task, row);
+static const float *whole_row(const tn_product *p, const float *start, float *line) {
     if (p->segments == 1) {
         return start;
     }
@@ -134,17 +128,20 @@ static void quantize_rows(const integer_blocking *job, const tn_product_task *ta
     tn_float_rows rows = {.balance = matrix_of(p, task),
                           .blocks = job->blocks,
                           .range = takes_half_range(p) ? TN_HALF_RANGE : INT16_MAX};
-    if (p->segments == 1 && p->a_rows.rank > 0) {
-        rows.next_offset = job->kernels->lanes * p->a_rows.strides[p->a_rows.rank - 1];
-    }
+    const int64_t lanes = job->kernels->lanes;
+    const float *a = p->a + tn_index_map_offset(&p->a_batch, task->item);
+    tn_index_walk walk = tn_index_walk_from(&p->a_rows, task->first_row);
+    rows.next_offset = p->segments == 1 ? lanes * walk.step : 0;
     for (int64_t row = 0; row < task->rows; row += rows.count) {
-        rows.count = tn_min(job->kernels->lanes, task->rows - row);
+        rows.count = tn_min(lanes, task->rows - row);
         rows.words = scratch + job->rows_at + (strassen ? 0 : row * job->row_words);
         rows.fits = fits + row;
-        for (int64_t i = 0; i < rows.count; i++) {
-            rows.x[i] = whole_row(p, task, row + i, scratch + job->line_at + i * job->line_floats);
+        for (int64_t i = 0; i < lanes; i++) {
+            rows.x[i] = i < rows.count ? whole_row(p, a + tn_index_walk_next(&walk),
+                                                   scratch + job->line_at + i * job->line_floats)
+                                       : rows.x[0];
         }
-        job->kernels->quantize_rows(&rows);
+        tn_usable_integer_rows_kernels()->quantize(&rows);
         if (strassen) {
             tn_strassen_take_rows(strassen, row, rows.count, rows.words);
         }
@@ -156,7 +153,10 @@ static void multiply_row_slowly(const integer_blocking *job, const tn_product_ta
                                 int64_t row, float *scratch) {
     const tn_product *p = job->plan.product;
     const tn_tile *tile = &task->tile;
-    const float *a = whole_row(p, task, row, scratch + job->line_at);
+    const float *a = whole_row(p,
+                               p->a + tn_index_map_offset(&p->a_batch, task->item) +
+                                   tn_index_map_offset(&p->a_rows, task->first_row + row),
+                               scratch + job->line_at);
     float *sums = scratch + job->sums_at;
     float *c = tile->c + row * tile->c_stride;
     for (int64_t first = 0; first < tile->columns; first += STRIP) {

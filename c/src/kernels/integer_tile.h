@@ -13,7 +13,6 @@
 #define TN_BLOCK_NORM 46000.0F
 #define TN_HALF_RANGE (INT16_MAX / 2)
 #define TN_MAX_BLOCK_DEPTH 192
-#define TN_MOST_LANES 16
 
 /* How a depth is cut into blocks. The last is padded with zeros to the size of the others. */
 typedef struct tn_blocks {
@@ -36,27 +35,12 @@ static inline int64_t tn_balance_words(int64_t depth) {
     return tn_round_up(depth, 16);
 }
 
-/* Up to one row for each lane, to be multiplied by `balance` and quantized. */
-typedef struct tn_float_rows {
-    const float *x[TN_MOST_LANES];
-    int64_t count;
-    int64_t next_offset; /* from each to a row that is to be prefetched */
-    const float *balance;
-    tn_blocks blocks;
-    float range;  /* of the integers */
-    float *words; /* for the rows in turn */
-    /* False for one that has a value that is not finite, or a block that is too large or too small
-     * to scale. */
-    bool *fits;
-} tn_float_rows;
-
 typedef struct tn_integer_tile_kernels {
     int64_t lanes;
     int64_t panel_width;
     /* tile->depth counts the words of a block, and tile->segments the blocks. With no segments at
      * all there is one run of words with no factor, and c gets the int32 sums themselves. */
     void (*multiply[TN_TILE_ROWS])(const tn_tile *tile);
-    void (*quantize_rows)(const tn_float_rows *rows);
     void (*activate)(tn_activation activation, float *row, int64_t count);
 } tn_integer_tile_kernels;
 

@@ -5,8 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-#define MIN_QUANTIZED_ROWS 48
-#define MIN_QUANTIZED_COLUMNS 32
 #define MAX_PANEL_WIDTH 64
 
 /* The largest weight of a column that is not all zeros lies between these. */
@@ -19,7 +17,9 @@
 #define LEAST_SPREAD 8
 
 double tn_quantizing_gain(int64_t rows, int64_t columns) {
-    if (rows < MIN_QUANTIZED_ROWS || columns < MIN_QUANTIZED_COLUMNS) {
+    /* What the products save must pay for converting each element of the left side and of the
+     * result, and for scaling each row. A panel's part costs as much as the whole. */
+    if (rows <= 8 || (double)(rows - 8) * (double)(tn_round_up(columns, 16) - 17) < 900) {
         return 1;
     }
     if (tn_cpu_isa() == TN_ISA_AVX512 && tn_cpu_has_vnni()) {
@@ -163,7 +163,7 @@ bool tn_quantize_matrix(float *quantized, float *packed, int64_t rows, int64_t c
                            tn_min(2 * blocks.words, rows - first), blocks.words, width, norms);
         }
     }
-    return concentration * LEAST_SPREAD <= (float)columns;
+    return concentration * fminf(LEAST_SPREAD, (float)rows / 6) <= (float)columns;
 }
 
 void tn_multiply_row_slowly(const float *a, const float *quantized, int64_t rows, int64_t columns,

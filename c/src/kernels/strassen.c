@@ -1,5 +1,7 @@
 #include "kernels/strassen.h"
 
+#include "kernels/integer_rows.h"
+
 #include <string.h>
 
 #define LINE_WORDS 16
@@ -33,7 +35,7 @@ int64_t tn_strassen_words(tn_blocks blocks, int64_t rows) {
 void tn_strassen_take_rows(const tn_strassen_work *work, int64_t first, int64_t count,
                            const float *rows) {
     const layout parts = lay_out(work->blocks, work->rows);
-    const int64_t words = tn_quantized_words(work->blocks);
+    const int64_t words = tn_row_words(work->blocks, tn_usable_integer_tile_kernels()->lanes);
     for (int64_t row = 0; row < count; row += 2) {
         /* An odd last row is paired with itself. */
         tn_usable_strassen_tile_kernels()->combine_rows(

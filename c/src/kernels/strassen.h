@@ -19,8 +19,7 @@ typedef struct tn_strassen_work {
 /* The size of the memory. */
 int64_t tn_strassen_words(tn_blocks blocks, int64_t rows);
 
-/* Takes `count` quantized rows from `first` on, which is even. They are readable for a vector
- * beyond. */
+/* Takes `count` quantized rows from `first` on, which is even. They are tn_row_words apart. */
 void tn_strassen_take_rows(const tn_strassen_work *work, int64_t first, int64_t count,
                            const float *rows);
 
