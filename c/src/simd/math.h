@@ -69,6 +69,26 @@ static inline tn_vf tn_vf_sigmoid(tn_vf x) {
     return tn_vf_times_sigmoid(tn_vf_splat(1.0F), x);
 }
 
+/* x sigmoid(x), in 14 operations. Error under 1.5e-7, or 3e-7 of the
+ * result.
+ *
+ * exp(-x) is 2^(n - 2) 2^(r + 2). The second is close to a ratio of polynomials, which shares the
+ * sigmoid's division. Far below zero the divisor overflows, which makes the result 0. */
+static inline tn_vf tn_vf_silu(tn_vf x) {
+    const tn_vf shifter = tn_vf_splat(0x1.8p23F + 125.0F);
+    const tn_vf finite = tn_vf_max(tn_vf_splat(TN_EXP_LOWEST), x);
+    const tn_vf bounded = tn_vf_min(tn_vf_splat(-TN_EXP_LOWEST), finite);
+    const tn_vf shifted = tn_vf_fma(bounded, tn_vf_splat(-1.44269504F), shifter);
+    const tn_vf r = tn_vf_fma(bounded, tn_vf_splat(-1.44269504F), tn_vf_sub(shifter, shifted));
+    const tn_vf above =
+        tn_vf_fma(tn_vf_fma(tn_vf_add(r, tn_vf_splat(12.686404F)), r, tn_vf_splat(72.25725F)), r,
+                  tn_vf_splat(172.33049F));
+    const tn_vf below =
+        tn_vf_fma(tn_vf_add(r, tn_vf_splat(-11.798295F)), r, tn_vf_splat(43.082623F));
+    return tn_vf_mul(finite,
+                     tn_vf_div(below, tn_vf_fma(above, tn_vf_shift_to_exponent(shifted), below)));
+}
+
 /* x P(x^2) / Q(x^2), for an odd function that has reached 1 at `limit`. */
 TN_ALWAYS_INLINE tn_vf tn_vf_saturating_ratio(tn_vf x, float limit, const float *numerator,
                                               const float *denominator, int degree) {

@@ -26,7 +26,9 @@ TN_ALWAYS_INLINE tn_vf tn_vf_activate(tn_vf x, tn_activation activation) {
     case TN_ACTIVATION_HARD_SWISH:
         return tn_vf_mul(x, tn_vf_hard_sigmoid(x, activation.alpha, activation.beta));
     case TN_ACTIVATION_SWISH:
-        return tn_vf_times_sigmoid(x, tn_vf_mul(x, tn_vf_splat(activation.alpha)));
+        return activation.alpha == 1
+                   ? tn_vf_silu(x)
+                   : tn_vf_times_sigmoid(x, tn_vf_mul(x, tn_vf_splat(activation.alpha)));
     case TN_ACTIVATION_TANH:
         return tn_vf_tanh(x);
     case TN_ACTIVATION_GELU:
@@ -45,6 +47,13 @@ TN_ALWAYS_INLINE void tn_activate_rows_as(tn_activation_kind kind, tn_activation
         const float *source = x + row * stride;
         float *destination = y + row * stride;
         int64_t i = 0;
+        const bool is_long = kind == TN_ACTIVATION_GELU || kind == TN_ACTIVATION_SWISH;
+        for (; is_long && i + 2 * (int64_t)TN_LANES <= count; i += 2 * (int64_t)TN_LANES) {
+            const tn_vf first = tn_vf_activate(tn_vf_load(source + i), activation);
+            const tn_vf second = tn_vf_activate(tn_vf_load(source + i + TN_LANES), activation);
+            tn_vf_store(destination + i, first);
+            tn_vf_store(destination + i + TN_LANES, second);
+        }
         for (; i + TN_LANES <= count; i += TN_LANES) {
             tn_vf_store(destination + i, tn_vf_activate(tn_vf_load(source + i), activation));
         }
