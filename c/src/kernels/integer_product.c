@@ -1,6 +1,6 @@
 /* Products on the 16-bit integer tile. Each thread converts the rows of its task into its own
  * scratch memory, and keeps them for its next tasks, which mostly have the same rows. */
-#include "kernels/integer_product.h"
+#include "kernels/integer_weights.h"
 
 #include "kernels/blocking.h"
 #include "kernels/byte_product.h"

@@ -1,20 +1,18 @@
-#include "kernels/integer_product.h"
+#include "kernels/integer_weights.h"
 
-#include "kernels/integer_tile.h"
+#include "kernels/integer_columns.h"
 
 #include <math.h>
 #include <string.h>
 
-#define MAX_PANEL_WIDTH 64
-
-/* The largest weight of a column that is not all zeros lies between these. */
-#define LEAST_WEIGHT 1e-20F
-#define MOST_WEIGHT 1e15F
 #define LEAST_BALANCE 1e-12F
-/* No block is scaled as if it were smaller than this share of its column's norm. */
-#define LEAST_BLOCK 1e-12F
-/* On average a column's energy is spread over at least this many rows. */
+/* On average a column's energy is spread over at least this many rows, or a sixth of them. */
 #define LEAST_SPREAD 8
+/* With this relative error in b, the worst left side still keeps the promise. */
+#define MOST_ERROR 1.7e-4F
+/* The columns are cut into parts by the shape alone, so that no sum depends on the threads. */
+#define MOST_PARTS 16
+#define LEAST_PART_FLOATS 16384
 
 double tn_quantizing_gain(int64_t rows, int64_t columns) {
     /* What the products save must pay for converting each element of the left side and of the
@@ -39,131 +37,101 @@ static int64_t panel_width(int64_t columns, int64_t column) {
     return tn_min(kernels->panel_width, tn_round_up(columns - column, kernels->lanes));
 }
 
-/* Each of these loops runs along a panel's rows with a sum per column, which compilers vectorize.
- */
-static void measure_columns(const float *restrict panel, int64_t rows, int64_t width,
-                            float *restrict largest, float *restrict squares) {
-    memset(largest, 0, (size_t)width * sizeof(float));
-    memset(squares, 0, (size_t)width * sizeof(float));
-    for (int64_t k = 0; k < rows; k++, panel += width) {
-        for (int64_t n = 0; n < width; n++) {
-            float size = fabsf(panel[n]);
-            largest[n] = size > largest[n] ? size : largest[n];
-            squares[n] += size * size;
+static int64_t part_count(int64_t rows, int64_t columns) {
+    const int64_t panels = tn_ceil_div(columns, tn_usable_integer_tile_kernels()->panel_width);
+    return tn_min(tn_min(MOST_PARTS, panels), tn_ceil_div(rows * columns, LEAST_PART_FLOATS));
+}
+
+/* The measures are the balances, their inverses, the columns' norms, and each part's energies. */
+int64_t tn_weight_measures_size(int64_t rows, int64_t columns) {
+    return (2 + part_count(rows, columns)) * tn_balance_words(rows) + tn_round_up(columns, 16);
+}
+
+typedef struct matrix_job {
+    const tn_float_matrix *matrix;
+    enum {
+        NORMALIZE,
+        ASSESS,
+        QUANTIZE
+    } step;
+    float *panels; /* the quantized ones */
+    tn_column_risks risks[MOST_PARTS];
+} matrix_job;
+
+static float *norms_of(const tn_float_matrix *m) {
+    return m->measures + 2 * tn_balance_words(m->rows);
+}
+
+static float *energy_of(const tn_float_matrix *m, int64_t part) {
+    return norms_of(m) + tn_round_up(m->columns, 16) + part * tn_balance_words(m->rows);
+}
+
+static void run_part(void *argument, size_t index, size_t thread) {
+    (void)thread;
+    matrix_job *job = argument;
+    const tn_float_matrix *m = job->matrix;
+    const tn_integer_columns_kernels *kernels = tn_usable_integer_columns_kernels();
+    const int64_t width = tn_usable_integer_tile_kernels()->panel_width;
+    const int64_t panels = tn_ceil_div(m->columns, width);
+    const int64_t parts = part_count(m->rows, m->columns);
+    const int64_t part = (int64_t)index;
+    tn_column_risks *risks = &job->risks[part];
+    for (int64_t i = tn_part_start(panels, parts, part); i < tn_part_start(panels, parts, part + 1);
+         i++) {
+        const int64_t column = i * width;
+        const tn_float_panel panel = {m->packed + column * m->rows, panel_width(m->columns, column),
+                                      tn_cut_blocks(m->rows), norms_of(m) + column,
+                                      m->measures + tn_balance_words(m->rows)};
+        if (job->step == NORMALIZE) {
+            risks->noise += kernels->normalize(&panel, energy_of(m, part)) ? 0 : INFINITY;
+        } else if (job->step == ASSESS) {
+            const tn_column_risks own = kernels->assess(&panel);
+            risks->concentration += own.concentration;
+            risks->noise += own.noise;
+        } else {
+            kernels->quantize(&panel, job->panels + column * tn_quantized_words(panel.blocks));
         }
     }
 }
 
-/* Divides each column by its L2 norm, which goes in `norms`, and adds the squares to `energy`. */
-static bool normalize_panel(float *restrict panel, int64_t rows, int64_t width,
-                            float *restrict norms, float *restrict energy) {
-    float largest[MAX_PANEL_WIDTH];
-    float inverse[MAX_PANEL_WIDTH] = {0};
-    measure_columns(panel, rows, width, largest, norms);
-    for (int64_t n = 0; n < width; n++) {
-        if (isnan(norms[n]) || largest[n] > MOST_WEIGHT ||
-            (largest[n] > 0 && largest[n] < LEAST_WEIGHT)) {
-            return false;
-        }
-        norms[n] = fmaxf(sqrtf(norms[n]), largest[n]);
-        inverse[n] = norms[n] > 0 ? 1 / norms[n] : 0;
+/* Gives whether the risks so far are low enough. */
+static bool run_step(const tn_threads *threads, matrix_job job) {
+    const tn_float_matrix *m = job.matrix;
+    const int64_t parts = part_count(m->rows, m->columns);
+    tn_parallel_for(threads, (size_t)parts, run_part, &job);
+    tn_column_risks all = {0};
+    for (int64_t part = 0; part < parts; part++) {
+        all.concentration += job.risks[part].concentration;
+        all.noise += job.risks[part].noise;
     }
-    for (int64_t k = 0; k < rows; k++, panel += width) {
-        float squares[4] = {0};
-        for (int64_t n = 0; n < width; n += 4) {
-            for (int lane = 0; lane < 4; lane++) {
-                panel[n + lane] *= inverse[n + lane];
-                squares[lane] += panel[n + lane] * panel[n + lane];
-            }
-        }
-        energy[k] += (squares[0] + squares[1]) + (squares[2] + squares[3]);
-    }
-    return true;
+    return all.concentration * fminf(LEAST_SPREAD, (float)m->rows / 6) <= (float)m->columns &&
+           all.noise <= MOST_ERROR * MOST_ERROR * (float)m->columns;
 }
 
-/* Divides each row by its balance. Gives the sum, over the columns, of one over their spread. */
-static float balance_panel(float *restrict panel, int64_t rows, int64_t width,
-                           const float *restrict balance) {
-    float squares[MAX_PANEL_WIDTH] = {0};
-    float fourths[MAX_PANEL_WIDTH] = {0};
-    for (int64_t k = 0; k < rows; k++, panel += width) {
-        float inverse = 1 / balance[k];
-        for (int64_t n = 0; n < width; n++) {
-            panel[n] *= inverse;
-            float square = panel[n] * panel[n];
-            squares[n] += square;
-            fourths[n] += square * square;
+bool tn_measure_weights(const tn_threads *threads, const tn_float_matrix *m) {
+    memset(m->measures, 0, (size_t)tn_weight_measures_size(m->rows, m->columns) * sizeof(float));
+    if (!run_step(threads, (matrix_job){.matrix = m, .step = NORMALIZE})) {
+        return false;
+    }
+    float *balances = m->measures;
+    for (int64_t part = 0, parts = part_count(m->rows, m->columns); part < parts; part++) {
+        const float *energy = energy_of(m, part);
+        for (int64_t k = 0; k < m->rows; k++) {
+            balances[k] += energy[k];
         }
     }
-    float concentration = 0;
-    for (int64_t n = 0; n < width; n++) {
-        concentration += squares[n] > 0 ? fourths[n] / (squares[n] * squares[n]) : 0;
+    for (int64_t k = 0; k < m->rows; k++) {
+        balances[k] = fmaxf(sqrtf(balances[k]), LEAST_BALANCE);
+        balances[tn_balance_words(m->rows) + k] = 1 / balances[k];
     }
-    return concentration;
+    return run_step(threads, (matrix_job){.matrix = m, .step = ASSESS});
 }
 
-/* Rounds to the nearest, but never to zero from elsewhere: an infinity must meet the same signs. */
-static inline uint32_t to_int16(float value) {
-    int32_t rounded = (int32_t)(value + (value < 0 ? -0.5F : 0.5F));
-    return (uint32_t)(rounded + (rounded == 0) * ((value > 0) - (value < 0))) & 0xFFFF;
-}
-
-/* `count` rows of a panel become `words` rows of words, and one of factors. */
-static void quantize_block(float *restrict out, const float *restrict block, int64_t count,
-                           int64_t words, int64_t width, const float *norms) {
-    static const float zeros[MAX_PANEL_WIDTH] = {0};
-    float largest[MAX_PANEL_WIDTH];
-    float scales[MAX_PANEL_WIDTH];
-    measure_columns(block, count, width, largest, scales);
-    for (int64_t n = 0; n < width; n++) {
-        float factor = fmaxf(sqrtf(scales[n]) / TN_BLOCK_NORM, largest[n] / TN_HALF_RANGE);
-        factor = fmaxf(factor, LEAST_BLOCK / TN_HALF_RANGE);
-        out[words * width + n] = factor * norms[n];
-        scales[n] = 1 / factor;
-    }
-    uint32_t pairs[MAX_PANEL_WIDTH] = {0};
-    for (int64_t k = 0; k < 2 * words; k += 2, out += width) {
-        const float *low = k < count ? block + k * width : zeros;
-        const float *high = k + 1 < count ? block + (k + 1) * width : zeros;
-        for (int64_t n = 0; n < width; n++) {
-            pairs[n] = to_int16(low[n] * scales[n]) | to_int16(high[n] * scales[n]) << 16;
-        }
-        memcpy(out, pairs, (size_t)width * sizeof(float));
-    }
-}
-
-bool tn_quantize_matrix(float *quantized, float *packed, int64_t rows, int64_t columns) {
-    tn_blocks blocks = tn_cut_blocks(rows);
-    int64_t words = tn_quantized_words(blocks);
-    float *balance = quantized;
-    float *panels = quantized + tn_balance_words(rows);
-    memset(balance, 0, (size_t)tn_balance_words(rows) * sizeof(float));
-    /* Until a panel is quantized, its place holds its columns' norms. */
-    for (int64_t column = 0, width = 0; column < columns; column += width) {
-        width = panel_width(columns, column);
-        if (!normalize_panel(packed + column * rows, rows, width, panels + column * words,
-                             balance)) {
-            return false;
-        }
-    }
-    for (int64_t k = 0; k < rows; k++) {
-        balance[k] = fmaxf(sqrtf(balance[k]), LEAST_BALANCE);
-    }
-    float concentration = 0;
-    for (int64_t column = 0, width = 0; column < columns; column += width) {
-        width = panel_width(columns, column);
-        float *panel = packed + column * rows;
-        float *out = panels + column * words;
-        float norms[MAX_PANEL_WIDTH];
-        memcpy(norms, out, (size_t)width * sizeof(float));
-        concentration += balance_panel(panel, rows, width, balance);
-        for (int64_t block = 0; block < blocks.count; block++) {
-            int64_t first = tn_min(block * 2 * blocks.words, rows);
-            quantize_block(out + block * (blocks.words + 1) * width, panel + first * width,
-                           tn_min(2 * blocks.words, rows - first), blocks.words, width, norms);
-        }
-    }
-    return concentration * fminf(LEAST_SPREAD, (float)rows / 6) <= (float)columns;
+void tn_quantize_weights(const tn_threads *threads, const tn_float_matrix *m, float *quantized) {
+    memcpy(quantized, m->measures, (size_t)tn_balance_words(m->rows) * sizeof(float));
+    (void)run_step(threads, (matrix_job){.matrix = m,
+                                         .step = QUANTIZE,
+                                         .panels = quantized + tn_balance_words(m->rows)});
 }
 
 void tn_multiply_row_slowly(const float *a, const float *quantized, int64_t rows, int64_t columns,

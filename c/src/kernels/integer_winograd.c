@@ -1,7 +1,7 @@
 #include "kernels/integer_winograd.h"
 
 #include "base/checked.h"
-#include "kernels/integer_product.h"
+#include "kernels/integer_weights.h"
 
 #include <string.h>
 

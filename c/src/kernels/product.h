@@ -8,7 +8,7 @@
 
 typedef enum tn_product_kind {
     TN_PRODUCT_FLOAT,
-    TN_PRODUCT_QUANTIZED, /* float32 in and out, with b from tn_quantize_matrix */
+    TN_PRODUCT_QUANTIZED, /* float32 in and out, with b from tn_quantize_weights */
     TN_PRODUCT_BYTES,     /* see kernels/byte_product.h */
     /* Exact sums of one segment, with no epilogue. Each float of a and of b stands for two int16,
      * of which `depth` counts the single ones, and each of c for an int32. It needs no scratch

@@ -1,6 +1,6 @@
 /* Winograd's algorithm for Conv and ConvBias, on float32 and on int8. */
 #include "base/checked.h"
-#include "kernels/integer_product.h"
+#include "kernels/integer_weights.h"
 #include "kernels/integer_winograd.h"
 #include "ops/conv_int8.h"
 #include "ops/winograd_tiles.h"

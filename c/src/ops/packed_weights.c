@@ -2,10 +2,9 @@
 
 #include "base/checked.h"
 #include "device/registry.h"
-#include "kernels/integer_product.h"
+#include "kernels/integer_weights.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
 size_t tn_reserve_bytes(tn_call *call, size_t bytes) {
     size_t offset = call->workspace_size;
@@ -13,32 +12,38 @@ size_t tn_reserve_bytes(tn_call *call, size_t bytes) {
     return offset;
 }
 
-typedef struct span {
-    const float *data;
-    size_t bytes;
-} span;
-
-static void copy_span(void *destination, const void *argument) {
-    memcpy(destination, ((const span *)argument)->data, ((const span *)argument)->bytes);
-}
-
 typedef struct quantizing {
+    const tn_threads *threads;
     const tn_packed_form *form;
-    float *floats; /* the packed matrices, and then the quantized ones */
+    int64_t matrices;
+    float *floats; /* the packed matrices, and then the measures of each */
+    float *quantized;
     atomic_bool all_fit;
 } quantizing;
 
-static void quantize_matrix(void *argument, size_t index, size_t thread) {
+/* Threads share the matrices, or else the one. */
+static void convert_matrix(void *argument, size_t index, size_t thread) {
     (void)thread;
     quantizing *job = argument;
-    const tn_packed_form *form = job->form;
-    if (!tn_quantize_matrix(job->floats + form->floats +
-                                (int64_t)index * tn_quantized_size(form->rows, form->columns),
-                            job->floats +
-                                (int64_t)index * tn_packed_size(form->rows, form->columns),
-                            form->rows, form->columns)) {
+    const int64_t rows = job->form->rows;
+    const int64_t columns = job->form->columns;
+    const int64_t i = (int64_t)index;
+    const tn_float_matrix matrix = {job->floats + i * tn_packed_size(rows, columns), rows, columns,
+                                    job->floats + job->form->floats +
+                                        i * tn_weight_measures_size(rows, columns)};
+    if (job->quantized) {
+        tn_quantize_weights(job->threads, &matrix,
+                            job->quantized + i * tn_quantized_size(rows, columns));
+    } else if (!tn_measure_weights(job->threads, &matrix)) {
         atomic_store(&job->all_fit, false);
     }
+}
+
+static void fill_quantized(void *destination, const void *argument) {
+    const quantizing *measured = argument;
+    quantizing job = {measured->threads, measured->form, measured->matrices,
+                      measured->floats,  destination,    true};
+    tn_parallel_for(job.threads, (size_t)job.matrices, convert_matrix, &job);
 }
 
 /* Gives the weight its quantized form, unless it has the float32 one or must have it. */
@@ -54,18 +59,18 @@ static tn_status quantize(const tn_threads *threads, tn_constant *weight, const 
     if (packed->quantized || tn_constant_find(weight, plain)) {
         return TN_OK;
     }
-    float *floats = tn_allocate((size_t)(form->floats + matrices * to) * sizeof(float));
+    const int64_t measures = matrices * tn_weight_measures_size(form->rows, form->columns);
+    float *floats = tn_allocate((size_t)(form->floats + measures) * sizeof(float));
     if (!floats) {
         return TN_OUT_OF_MEMORY;
     }
     plain->fill(floats, plain->argument);
-    quantizing job = {form, floats, true};
-    tn_parallel_for(threads, (size_t)matrices, quantize_matrix, &job);
+    quantizing job = {threads, form, matrices, floats, NULL, true};
+    tn_parallel_for(threads, (size_t)matrices, convert_matrix, &job);
     packed->quantized = atomic_load(&job.all_fit);
-    span result = {floats + form->floats, (size_t)(matrices * to) * sizeof(float)};
-    quantized.bytes = result.bytes;
-    quantized.fill = copy_span;
-    quantized.argument = &result;
+    quantized.bytes = (size_t)(matrices * to) * sizeof(float);
+    quantized.fill = fill_quantized;
+    quantized.argument = &job;
     tn_status status = packed->quantized
                            ? tn_constant_pack(weight, &quantized, (const void **)&packed->weights)
                            : TN_OK;
@@ -92,7 +97,8 @@ tn_status tn_packed_input_prepare(tn_call *call, size_t input, const tn_packed_f
                           .argument = &filling};
     if (call->precision == TN_PRECISION_FAST && tn_quantizing_pays(form->rows, form->columns)) {
         tn_budget *budget = tn_set_budget(NULL); /* as for any form of a weight */
-        tn_status status = quantize(call->threads, call->constants[input], &packing, form, packed);
+        tn_status status =
+            quantize(filling.threads, call->constants[input], &packing, form, packed);
         tn_set_budget(budget);
         TN_TRY(status);
     }

@@ -1,7 +1,7 @@
 /* QuantizedConv with constant 3 x 3 filters, by Winograd's F(4, 3). Its sums are exact. */
 #include "base/checked.h"
 #include "device/registry.h"
-#include "kernels/integer_product.h"
+#include "kernels/integer_weights.h"
 #include "kernels/integer_winograd.h"
 #include "ops/quantized_tables.h"
 #include "ops/winograd_tiles.h"

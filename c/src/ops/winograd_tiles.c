@@ -8,7 +8,7 @@
 #include "ops/winograd_tiles.h"
 
 #include "base/checked.h"
-#include "kernels/integer_product.h"
+#include "kernels/integer_weights.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The right sides of the products that run on 16-bit integers. */
-#ifndef TN_KERNELS_INTEGER_PRODUCT_H
-#define TN_KERNELS_INTEGER_PRODUCT_H
+#ifndef TN_KERNELS_INTEGER_WEIGHTS_H
+#define TN_KERNELS_INTEGER_WEIGHTS_H
 
 #include "kernels/product.h"
 
@@ -14,13 +14,27 @@ static inline bool tn_quantizing_pays(int64_t rows, int64_t columns) {
 /* The words of a quantized matrix: one balance per row, and then the panels. */
 int64_t tn_quantized_size(int64_t rows, int64_t columns);
 
-/* Quantizes a packed float32 matrix, which it overwrites. Each row is first divided by its balance,
- * the L2 norm that it would have if the columns were normalized; the left side is multiplied by it.
+/* A packed float32 matrix that is to be quantized. */
+typedef struct tn_float_matrix {
+    const float *packed;
+    int64_t rows;
+    int64_t columns;
+    float *measures; /* of tn_weight_measures_size */
+} tn_float_matrix;
+
+int64_t tn_weight_measures_size(int64_t rows, int64_t columns);
+
+/* Fills in the measures. A row's balance is the L2 norm that it would have if the columns were
+ * normalized. The row is divided by it, and the left side multiplied.
  *
  * False if the product would be less accurate than `fast` promises: with weights that are not
  * finite or are extreme, or that are so sparse that a result depends on few of a block's elements.
  */
-bool tn_quantize_matrix(float *quantized, float *packed, int64_t rows, int64_t columns);
+bool tn_measure_weights(const tn_threads *threads, const tn_float_matrix *matrix);
+
+/* For a matrix that tn_measure_weights has passed. */
+void tn_quantize_weights(const tn_threads *threads, const tn_float_matrix *matrix,
+                         float *quantized);
 
 /* One row of the product with a quantized matrix, from `first` on, in float64 and with no limit on
  * the values of `a`. */
