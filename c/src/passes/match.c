@@ -2,7 +2,7 @@
 
 #include "tensor/convert.h"
 
-#define MAX_LIST_INPUTS 4
+#define MAX_LIST_INPUTS 5
 
 tn_value *tn_optional_input(const tn_node *node, size_t index) {
     return node && index < node->input_count ? node->inputs[index] : NULL;

@@ -77,6 +77,7 @@ tn_status tn_keep_quantized(tn_optimizer *optimizer);
 tn_status tn_quantize_products(tn_optimizer *optimizer);
 tn_status tn_fuse_layer_norms(tn_optimizer *optimizer);
 tn_status tn_fuse_activations(tn_optimizer *optimizer);
+tn_status tn_narrow_rows(tn_optimizer *optimizer);
 tn_status tn_sink_transposes(tn_optimizer *optimizer);
 tn_status tn_fold_pads(tn_optimizer *optimizer);
 tn_status tn_fold_weights(tn_optimizer *optimizer);

@@ -23,7 +23,7 @@ static const pass rewrites[] = {
     /* These look for DequantizeLinear nodes of weights, which later folding takes. */
     tn_keep_quantized, tn_quantize_products,
     /* These two need the Mul and Add nodes that tn_fold_weights would take. */
-    tn_fuse_layer_norms, tn_fuse_activations,
+    tn_fuse_layer_norms, tn_fuse_activations, tn_narrow_rows,
     /* Sinking leaves transposes of constants behind. */
     tn_sink_transposes, tn_fold_constants, tn_fold_pads, tn_fold_weights,
     /* Nodes that have parts are made last, so no pass has to look inside one. */
