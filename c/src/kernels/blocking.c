@@ -84,6 +84,7 @@ tn_product_task tn_blocking_task(const tn_blocking *plan, size_t task_index) {
     int64_t c_offset = item * p->c_batch_stride + row * p->c_row_stride + column;
     const float *b = b_block(plan, index);
     return (tn_product_task){.item = item,
+                             .row_block = index / plan->column_blocks,
                              .first_row = row,
                              .rows = first_row(plan, row_block + 1) - row,
                              .first_column = column,

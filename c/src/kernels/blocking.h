@@ -29,6 +29,7 @@ void tn_blocking_cut(tn_blocking *plan, const tn_threads *threads, int64_t pass_
 
 typedef struct tn_product_task {
     int64_t item;
+    int64_t row_block; /* counted through the items */
     int64_t first_row;
     int64_t rows;
     int64_t first_column;
@@ -45,7 +46,8 @@ void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a
                            const tn_index_map *a_rows, int64_t first_row, int64_t rows,
                            const float *next_b);
 
-/* tn_product_run for the kinds on 16-bit integers. */
+/* tn_product_scratch_size, for one thread, and tn_product_run for the kinds on 16-bit integers. */
+int64_t tn_integer_product_thread_words(const tn_threads *threads, const tn_product *product);
 void tn_integer_product_run(const tn_threads *threads, const tn_product *product);
 
 #endif

@@ -3,8 +3,8 @@
 #include "kernels/integer_weights.h"
 
 #include "kernels/blocking.h"
-#include "kernels/byte_product.h"
 #include "kernels/integer_rows.h"
+#include "kernels/sparse.h"
 #include "kernels/strassen.h"
 
 #include <string.h>
@@ -12,7 +12,8 @@
 enum {
     A_BLOCK_WORDS = 49152,
     MIN_BLOCK_TILES = 16,
-    STRASSEN_BLOCK_WORDS = 1 << 19,
+    /* What the other tiles take, which stream a block of a from the outer caches. */
+    STREAMED_WORDS = 1 << 19,
     MAX_STRASSEN_TILES = 44,
     /* Below these, its sums cost more than it saves. It has been measured with AVX2 alone. */
     MIN_STRASSEN_ROWS = TN_LEAST_STRASSEN_ROWS + 6,
@@ -29,11 +30,18 @@ typedef struct rows_held {
     bool are_combined; /* for Strassen's tile */
 } rows_held;
 
+/* They all give the same result. */
+typedef enum method {
+    PLAIN,
+    STRASSEN,
+    SPARSE
+} method;
+
 typedef struct integer_blocking {
     tn_blocking plan;
     const tn_integer_tile_kernels *kernels;
     tn_blocks blocks;
-    bool strassen;
+    method how;
     int64_t row_words;
     int64_t line_floats; /* of a row that is gathered from its segments */
     /* Where the parts of a thread's scratch memory start, in words, and its size. */
@@ -41,7 +49,7 @@ typedef struct integer_blocking {
     int64_t line_at;
     int64_t sums_at;
     int64_t rows_at;
-    int64_t strassen_at;
+    int64_t method_at;
     int64_t thread_words;
 } integer_blocking;
 
@@ -57,50 +65,56 @@ static bool is_large_enough_for_strassen(const tn_product *p) {
            p->columns >= MIN_STRASSEN_COLUMNS;
 }
 
-static integer_blocking cut(const tn_threads *threads, const tn_product *p, bool strassen) {
+static int64_t most_tiles(method how, int64_t words) {
+    const int64_t tile_words = words * TN_TILE_ROWS;
+    const int64_t tiles = how == PLAIN
+                              ? A_BLOCK_WORDS / tile_words
+                              : tn_min(how == SPARSE ? TN_SPARSE_TILES : MAX_STRASSEN_TILES,
+                                       STREAMED_WORDS / tile_words);
+    return tn_max(MIN_BLOCK_TILES, tiles);
+}
+
+static integer_blocking cut(const tn_threads *threads, const tn_product *p, method how) {
     int64_t depth = p->segments * p->depth;
     bool quantized = p->kind == TN_PRODUCT_QUANTIZED;
-    integer_blocking job = {.kernels = tn_usable_integer_tile_kernels(), .strassen = strassen};
+    integer_blocking job = {.kernels = tn_usable_integer_tile_kernels(), .how = how};
+    const int64_t lanes = job.kernels->lanes;
     job.blocks = quantized ? tn_cut_blocks(depth) : (tn_blocks){depth, 0, tn_ceil_div(depth, 2)};
-    job.plan =
-        (tn_blocking){.product = p,
-                      .multiply = job.kernels->multiply,
-                      .panel_width = job.kernels->panel_width * (strassen ? 2 : 1),
-                      .b_rows = quantized ? tn_quantized_words(job.blocks) : job.blocks.words,
-                      .b_header = quantized ? tn_balance_words(depth) : 0};
-    job.row_words = tn_row_words(job.blocks, job.kernels->lanes);
+    job.plan = (tn_blocking){
+        .product = p,
+        .multiply = job.kernels->multiply,
+        .panel_width = how == SPARSE ? tn_sparse_strip_width()
+                                     : job.kernels->panel_width * (how == STRASSEN ? 2 : 1),
+        .b_rows = quantized ? tn_quantized_words(job.blocks) : job.blocks.words,
+        .b_header = quantized ? tn_balance_words(depth) : 0};
+    job.row_words = tn_row_words(job.blocks, lanes);
     const int64_t words = tn_max(job.plan.b_rows, 1);
-    const int64_t tile_words = words * TN_TILE_ROWS;
-    const int64_t block_tiles = tn_max(
-        MIN_BLOCK_TILES, strassen ? tn_min(MAX_STRASSEN_TILES, STRASSEN_BLOCK_WORDS / tile_words)
-                                  : A_BLOCK_WORDS / tile_words);
-    tn_blocking_cut(&job.plan, threads, words, block_tiles);
+    const int64_t block_tiles = most_tiles(how, words);
+    /* Only the plain tile needs a block of b to stay in the L2 cache. */
+    tn_blocking_cut(&job.plan, threads, how == PLAIN ? words : 1, block_tiles);
     const int64_t block_rows =
-        tn_round_up(tn_min(job.plan.tiles, block_tiles) * TN_TILE_ROWS, job.kernels->lanes);
+        tn_round_up(tn_min(job.plan.tiles, block_tiles) * TN_TILE_ROWS, lanes);
     job.fits_at = 16;
     job.line_at = job.fits_at + tn_round_up(tn_ceil_div(block_rows, 4), 16);
     job.line_floats = p->segments == 1 ? 0 : tn_round_up(depth, 16);
-    job.sums_at = job.line_at + job.kernels->lanes * job.line_floats;
+    job.sums_at = job.line_at + lanes * job.line_floats;
     job.rows_at = job.sums_at + STRIP;
-    job.strassen_at = job.rows_at + tn_round_up(job.kernels->lanes * job.row_words, 16);
-    job.thread_words = tn_thread_stride(
-        threads, strassen ? job.strassen_at + tn_strassen_words(job.blocks, block_rows)
-                          : job.rows_at + block_rows * job.row_words);
+    /* Combined rows are longer, so plain ones fit in their place. */
+    job.method_at =
+        job.rows_at + tn_round_up((how == STRASSEN ? lanes : block_rows) * job.row_words, 16);
+    const int64_t method_words =
+        how == STRASSEN ? tn_strassen_words(job.blocks, block_rows)
+        : how == SPARSE ? tn_sparse_words(block_rows, job.blocks.count, job.blocks.words)
+                        : 0;
+    job.thread_words = tn_thread_stride(threads, job.method_at + method_words);
     return job;
 }
 
-int64_t tn_product_scratch_size(const tn_threads *threads, const tn_product *product) {
-    if (product->kind == TN_PRODUCT_BYTES) {
-        return tn_byte_product_scratch_size(threads, product);
-    }
-    if (product->kind == TN_PRODUCT_FLOAT || product->kind == TN_PRODUCT_INT16) {
-        return 0;
-    }
-    int64_t words = cut(threads, product, false).thread_words;
-    if (is_large_enough_for_strassen(product)) {
-        words = tn_max(words, cut(threads, product, true).thread_words);
-    }
-    return words * (threads ? (int64_t)threads->count : 1);
+int64_t tn_integer_product_thread_words(const tn_threads *threads, const tn_product *p) {
+    return tn_max(
+        cut(threads, p, PLAIN).thread_words,
+        tn_max(is_large_enough_for_strassen(p) ? cut(threads, p, STRASSEN).thread_words : 0,
+               tn_may_skip_zeros(p) ? cut(threads, p, SPARSE).thread_words : 0));
 }
 
 /* A row of floats in one piece: where it lies, or gathered into `line`. */
@@ -183,7 +197,6 @@ static void multiply_quantized(const integer_blocking *job, const tn_product_tas
         tn_tile tile = task->tile;
         tile.c += row * tile.c_stride;
         tile.addend = tile.addend ? tile.addend + row * tile.c_stride : NULL;
-        tile.activation = job->plan.product->activation;
         tn_blocking_run_tiles(&job->plan, tile, scratch + job->rows_at, rows, row, end - row,
                               task->next_b);
         if (end < task->rows) {
@@ -206,11 +219,13 @@ static void run_task(void *argument, size_t index, size_t thread) {
     }
     float *scratch = p->scratch + (int64_t)thread * job->thread_words;
     rows_held *held = (rows_held *)scratch;
-    int64_t key = (int64_t)index / job->plan.column_blocks;
-    const tn_strassen_work strassen = {job->blocks, scratch + job->strassen_at, task.rows};
-    if (held->key != key) {
-        held->key = key;
-        held->are_combined = job->strassen && task.rows >= TN_LEAST_STRASSEN_ROWS;
+    const tn_strassen_work strassen = {job->blocks, scratch + job->method_at, task.rows};
+    if (held->key != task.row_block) {
+        held->key = task.row_block;
+        if (job->how == SPARSE) {
+            tn_sparse_forget(scratch + job->method_at);
+        }
+        held->are_combined = job->how == STRASSEN && task.rows >= TN_LEAST_STRASSEN_ROWS;
         if (held->are_combined) {
             quantize_rows(job, &task, scratch, &strassen);
             held->are_combined = held->all_fit;
@@ -219,20 +234,33 @@ static void run_task(void *argument, size_t index, size_t thread) {
             quantize_rows(job, &task, scratch, NULL);
         }
     }
+    task.tile.activation = p->activation;
+    const tn_index_map rows = tn_index_map_linear(task.rows, job->row_words);
     if (held->are_combined) {
-        task.tile.activation = p->activation;
         tn_strassen_multiply(&strassen, &task);
-        return;
+    } else if (job->how == SPARSE && held->all_fit) {
+        tn_sparse_rows sparse = {.are_integers = true,
+                                 .a = scratch + job->rows_at,
+                                 .map = &rows,
+                                 .count = task.rows,
+                                 .memory = scratch + job->method_at};
+        tn_sparse_begin(&sparse, &task);
+        tn_sparse_multiply(&job->plan, task.tile, &sparse, 0, task.next_b);
+    } else {
+        multiply_quantized(job, &task, &rows, scratch);
     }
-    tn_index_map rows = tn_index_map_linear(task.rows, job->row_words);
-    multiply_quantized(job, &task, &rows, scratch);
+}
+
+static method choose_method(const tn_product *p) {
+    if (tn_skipping_zeros_pays(p)) {
+        return SPARSE;
+    }
+    const int64_t pair_width = 2 * tn_usable_integer_tile_kernels()->panel_width;
+    return is_large_enough_for_strassen(p) && p->columns % pair_width == 0 ? STRASSEN : PLAIN;
 }
 
 void tn_integer_product_run(const tn_threads *threads, const tn_product *product) {
-    const int64_t pair_width = 2 * tn_usable_integer_tile_kernels()->panel_width;
-    integer_blocking job =
-        cut(threads, product,
-            is_large_enough_for_strassen(product) && product->columns % pair_width == 0);
+    integer_blocking job = cut(threads, product, choose_method(product));
     const int64_t holders = threads ? (int64_t)threads->count : 1;
     for (int64_t thread = 0; product->kind == TN_PRODUCT_QUANTIZED && thread < holders; thread++) {
         ((rows_held *)(product->scratch + thread * job.thread_words))->key = -1;

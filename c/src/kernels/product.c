@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "kernels/blocking.h"
 #include "kernels/byte_product.h"
+#include "kernels/sparse.h"
 
 enum {
     /* At this depth a tile's rows of a fit the L1 cache. */
@@ -18,10 +19,10 @@ typedef struct float_blocking {
     int64_t pass_segments;
     int64_t pass_depth;
     bool prefetches_a;
+    int64_t sparse_words; /* of each thread's scratch memory, if zeros are skipped */
 } float_blocking;
 
 static void run_task(void *argument, size_t index, size_t thread) {
-    (void)thread;
     static const int64_t no_offset = 0;
     const float_blocking *job = argument;
     const tn_product *p = job->plan.product;
@@ -31,6 +32,11 @@ static void run_task(void *argument, size_t index, size_t thread) {
     tile->next_a_step = job->prefetches_a ? 64 : 0;
     /* Tiny weights would otherwise make the sums, and the next layer's inputs, denormal. */
     const uint64_t mode = p->b_is_cached ? 0 : tn_flush_denormals();
+    tn_sparse_rows rows = {.a = a, .map = &p->a_rows, .first = task.first_row, .count = task.rows};
+    if (job->sparse_words) {
+        rows.memory = p->scratch + (int64_t)thread * job->sparse_words;
+        tn_sparse_begin(&rows, &task);
+    }
     int64_t segment = 0;
     int64_t k = 0;
     for (bool last = false; !last;) {
@@ -42,9 +48,14 @@ static void run_task(void *argument, size_t index, size_t thread) {
         if (last) {
             tile->activation = p->activation;
         }
-        int64_t width = tn_min(job->plan.panel_width, tile->columns);
-        tn_blocking_run_tiles(&job->plan, *tile, a + k, &p->a_rows, task.first_row, task.rows,
-                              last ? task.next_b : tile->b + next_row * width);
+        const int64_t width = tn_min(tn_select_tile_kernels()->panel_width, tile->columns);
+        const float *next_b = last ? task.next_b : tile->b + next_row * width;
+        if (job->sparse_words) {
+            tn_sparse_multiply(&job->plan, *tile, &rows, k, next_b);
+        } else {
+            tn_blocking_run_tiles(&job->plan, *tile, a + k, &p->a_rows, task.first_row, task.rows,
+                                  next_b);
+        }
         tile->bias = NULL;
         tile->b_first_row = next_row;
         tile->addend = tile->c;
@@ -57,6 +68,26 @@ static void run_task(void *argument, size_t index, size_t thread) {
     if (!p->b_is_cached) {
         tn_set_float_mode(mode);
     }
+}
+
+static int64_t sparse_words(const tn_threads *threads, const tn_product *p) {
+    const int64_t rows = tn_min(p->rows, (int64_t)TN_SPARSE_TILES * TN_TILE_ROWS);
+    return tn_thread_stride(threads, tn_sparse_words(rows, p->segments, p->depth));
+}
+
+int64_t tn_product_scratch_size(const tn_threads *threads, const tn_product *p) {
+    const int64_t holders = threads ? (int64_t)threads->count : 1;
+    switch (p->kind) {
+    case TN_PRODUCT_FLOAT:
+        return tn_may_skip_zeros(p) ? holders * sparse_words(threads, p) : 0;
+    case TN_PRODUCT_QUANTIZED:
+        return holders * tn_integer_product_thread_words(threads, p);
+    case TN_PRODUCT_BYTES:
+        return tn_byte_product_scratch_size(threads, p);
+    case TN_PRODUCT_INT16:
+        break;
+    }
+    return 0;
 }
 
 void tn_product_run(const tn_threads *threads, const tn_product *p) {
@@ -75,10 +106,19 @@ void tn_product_run(const tn_threads *threads, const tn_product *p) {
     /* The tile fetches along memory, so the rows that come next must lie there with no gaps. */
     job.prefetches_a = job.pass_depth == p->depth && p->segments > 0 && p->a_rows.rank > 0 &&
                        p->depth > 1 && p->a_rows.strides[p->a_rows.rank - 1] <= p->depth;
-    /* A few rows use each weight once, so b need not stay in any cache. */
-    tn_blocking_cut(&job.plan, threads,
-                    p->rows <= TN_FEW_ROWS ? 1 : job.pass_segments * job.pass_depth,
-                    tn_max(MIN_BLOCK_TILES, A_BLOCK_FLOATS / (depth * p->segments * TN_TILE_ROWS)));
+    if (tn_skipping_zeros_pays(p)) {
+        job.sparse_words = sparse_words(threads, p);
+        for (int64_t thread = 0; thread < (threads ? (int64_t)threads->count : 1); thread++) {
+            tn_sparse_forget(p->scratch + thread * job.sparse_words);
+        }
+        job.plan.panel_width = tn_sparse_strip_width();
+        tn_blocking_cut(&job.plan, threads, 1, TN_SPARSE_TILES);
+    } else {
+        /* A few rows use each weight once, so b need not stay in any cache. */
+        tn_blocking_cut(
+            &job.plan, threads, p->rows <= TN_FEW_ROWS ? 1 : job.pass_segments * job.pass_depth,
+            tn_max(MIN_BLOCK_TILES, A_BLOCK_FLOATS / (depth * p->segments * TN_TILE_ROWS)));
+    }
     tn_parallel_for(threads, (size_t)job.plan.tasks, run_task, &job);
 }
 

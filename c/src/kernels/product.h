@@ -47,6 +47,7 @@ typedef struct tn_product {
     const float *bias;     /* one per column, for each item in turn; or null */
     const float *residual; /* laid out like c, which it may be; or null */
     tn_activation activation;
+    bool skips_zeros;      /* of a, where that is faster. It takes a finite b, and scratch memory */
     bool needs_full_range; /* of int16, for a quantized a whose errors will be magnified */
 
     float *scratch; /* of tn_product_scratch_size, aligned to a cache line */

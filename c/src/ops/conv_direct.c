@@ -72,6 +72,7 @@ tn_status tn_conv_direct_prepare(tn_call *call) {
     TN_TRY(tn_conv_patches_prepare(call, group_floats(call), &state->patches));
     TN_TRY(tn_conv_direct_prepare_filter(call, &state->weights));
     state->patches.product.activation = ((const tn_conv_params *)call->params)->activation;
+    state->patches.product.skips_zeros = state->weights.is_finite;
     tn_packed_input_adapt(call, &state->weights, &state->patches.product);
     return TN_OK;
 }

@@ -157,6 +157,7 @@ static tn_status prepare(tn_call *call) {
     packed_state *state = call->state;
     prepare_product(call, state);
     TN_TRY(prepare_b(call, &state->b));
+    state->product.skips_zeros = state->b.is_finite;
     tn_packed_input_adapt(call, &state->b, &state->product);
     return TN_OK;
 }

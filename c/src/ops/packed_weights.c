@@ -4,6 +4,8 @@
 #include "device/registry.h"
 #include "kernels/integer_weights.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdatomic.h>
 
 size_t tn_reserve_bytes(tn_call *call, size_t bytes) {
@@ -78,9 +80,42 @@ static tn_status quantize(const tn_threads *threads, tn_constant *weight, const 
     return status;
 }
 
+typedef struct finite_job {
+    const float *floats;
+    atomic_bool are_finite;
+} finite_job;
+
+static void check_range(void *argument, int64_t begin, int64_t end, size_t thread) {
+    (void)thread;
+    finite_job *job = argument;
+    const float *floats = job->floats;
+    int others = 0;
+    for (int64_t i = begin; i < end; i++) {
+        others |= !(fabsf(floats[i]) <= FLT_MAX);
+    }
+    if (others) {
+        atomic_store(&job->are_finite, false);
+    }
+}
+
+typedef struct checked_fill {
+    const tn_packed_form *form;
+    const tn_call *call;
+} checked_fill;
+
+/* The form is followed by a float that is 0 if all of it is finite. */
+static void fill_and_check(void *destination, const void *argument) {
+    const checked_fill *job = argument;
+    float *floats = destination;
+    job->form->fill(floats, job->call);
+    finite_job check = {floats, true};
+    tn_parallel_ranges(job->call->threads, job->form->floats, 1 << 15, check_range, &check);
+    floats[job->form->floats] = atomic_load(&check.are_finite) ? 0.0F : 1.0F;
+}
+
 tn_status tn_packed_input_prepare(tn_call *call, size_t input, const tn_packed_form *form,
                                   tn_packed_input *packed) {
-    *packed = (tn_packed_input){.fill = form->fill};
+    *packed = (tn_packed_input){.fill = form->fill, .scratch_offset = SIZE_MAX};
     if (!call->constants[input]) {
         packed->workspace_offset = tn_reserve_floats(call, form->floats);
         return TN_OK;
@@ -102,14 +137,22 @@ tn_status tn_packed_input_prepare(tn_call *call, size_t input, const tn_packed_f
         tn_set_budget(budget);
         TN_TRY(status);
     }
+    packed->is_finite = packed->quantized;
     if (packed->quantized) {
         return TN_OK;
+    }
+    const checked_fill checked = {form, &filling};
+    if (form->rows > 0) {
+        packing.bytes += sizeof(float);
+        packing.fill = fill_and_check;
+        packing.argument = &checked;
     }
     /* Packing multiplies each weight by a scale, so this leaves none denormal. */
     const uint64_t mode = tn_flush_denormals();
     tn_status status =
         tn_constant_pack(call->constants[input], &packing, (const void **)&packed->weights);
     tn_set_float_mode(mode);
+    packed->is_finite = status == TN_OK && form->rows > 0 && packed->weights[form->floats] == 0;
     return status;
 }
 
@@ -123,15 +166,13 @@ void tn_packed_input_adapt(tn_call *call, tn_packed_input *packed, tn_product *p
                       tn_quantized_size(rows, product->columns);
         }
     }
-    if (product->kind != TN_PRODUCT_FLOAT) {
-        packed->scratch_offset =
-            tn_reserve_floats(call, tn_product_scratch_size(call->threads, product));
-    }
+    const int64_t scratch = tn_product_scratch_size(call->threads, product);
+    packed->scratch_offset = scratch > 0 ? tn_reserve_floats(call, scratch) : SIZE_MAX;
 }
 
 void tn_packed_input_bind(const tn_call *call, const tn_packed_input *packed, tn_product *product) {
     product->b = tn_packed_input_get(call, packed);
-    if (product->kind != TN_PRODUCT_FLOAT) {
+    if (packed->scratch_offset != SIZE_MAX) {
         product->scratch = tn_workspace_floats(call, packed->scratch_offset);
     }
 }

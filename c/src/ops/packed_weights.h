@@ -13,7 +13,8 @@ typedef struct tn_packed_input {
     const float *weights; /* null if it is packed on every run */
     size_t workspace_offset;
     bool quantized;
-    size_t scratch_offset;
+    bool is_finite;        /* known only for a weight whose form is matrices */
+    size_t scratch_offset; /* SIZE_MAX for none */
 } tn_packed_input;
 
 typedef struct tn_packed_form {

@@ -1,8 +1,10 @@
 /* Integer additions to the vocabulary of simd.h. They keep their lanes in a tn_vf, as one int32 or
  * as a pair of int16, so that integer and float kernels share their loads and stores.
  *
- *   dot(a, b, sum)        adds the dot product of each pair of pairs to the int32 in `sum`,
- * wrapping. With AVX-512 the CPU must have VNNI from_int32(v)         converts to floats
+ *   dot(a, b, sum)        adds the dot product of each pair of pairs to the int32 in `sum`, which
+ *                         may wrap. With AVX-512 the CPU must have VNNI
+ *   from_int32(v)         converts to floats
+ *   nonzero_lanes(v)      a bit for each lane, set unless all of its bits are 0
  *   store_int16(p, a, b)  stores 2 * TN_LANES floats in range, rounded to the nearest, in order */
 #ifndef TN_SIMD_INTEGER_H
 #define TN_SIMD_INTEGER_H
@@ -21,6 +23,10 @@ static inline tn_vf tn_vf_dot(tn_vf a, tn_vf b, tn_vf sum) {
 
 static inline tn_vf tn_vf_from_int32(tn_vf v) {
     return _mm512_cvtepi32_ps(_mm512_castps_si512(v));
+}
+
+static inline unsigned tn_vf_nonzero_lanes(tn_vf v) {
+    return _mm512_test_epi32_mask(_mm512_castps_si512(v), _mm512_castps_si512(v));
 }
 
 static inline void tn_vf_store_int16(void *destination, tn_vf a, tn_vf b) {
@@ -43,6 +49,11 @@ static inline tn_vf tn_vf_from_int32(tn_vf v) {
     return _mm256_cvtepi32_ps(_mm256_castps_si256(v));
 }
 
+static inline unsigned tn_vf_nonzero_lanes(tn_vf v) {
+    const __m256i zeros = _mm256_cmpeq_epi32(_mm256_castps_si256(v), _mm256_setzero_si256());
+    return (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(zeros)) ^ 0xFFU;
+}
+
 static inline void tn_vf_store_int16(void *destination, tn_vf a, tn_vf b) {
     __m256i packed = _mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b));
     _mm256_storeu_si256(destination, _mm256_permute4x64_epi64(packed, 0xD8));
@@ -61,6 +72,11 @@ static inline tn_vf tn_vf_dot(tn_vf a, tn_vf b, tn_vf sum) {
 
 static inline tn_vf tn_vf_from_int32(tn_vf v) {
     return __builtin_convertvector((tn_vi)v, tn_vf);
+}
+
+static inline unsigned tn_vf_nonzero_lanes(tn_vf v) {
+    const tn_vi bits = ((tn_vi)v != 0) & (tn_vi){1, 2, 4, 8};
+    return (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
 }
 
 static inline void tn_vf_store_int16(void *destination, tn_vf a, tn_vf b) {
