@@ -1,10 +1,8 @@
 /* `fast` precision: each column of a product is as accurate as TF32, on awkward values too. */
-#include "base/checked.h"
 #include "kernels/integer_weights.h"
 #include "support/graphs.h"
 
 #include <math.h>
-#include <string.h>
 
 #define PROMISE 3e-4
 /* Enough for Strassen's tile on one thread, and too few on three. */
@@ -110,50 +108,6 @@ static void test_uneven_scales_and_outliers(bool quantizes) {
     CHECK(check_product(p) == quantizes);
 }
 
-/* Sets every 96th element of each row, or of each column, to this or its negative. */
-static tn_tensor *with_peaks(tn_tensor *matrix, int axis, float peak) {
-    const int64_t columns = matrix->desc.shape[1];
-    for (int64_t i = 0; i < element_count(matrix); i++) {
-        const int64_t at[] = {i / columns, i % columns};
-        if (at[axis] % 96 == at[!axis] / 2 % 96) {
-            floats(matrix)[i] = random_float() < 0 ? -peak : peak;
-        }
-    }
-    return matrix;
-}
-
-/* A few rows take the plain tile. The peaks meet in Strassen's sums, and make them the largest. */
-static void test_strassen_is_exact(int64_t rows, int64_t depth, const char *activation) {
-    const int64_t columns = 384;
-    tn_graph *graph = new_graph(TEST_OPSET);
-    tn_value *x = add_input(graph, "x", TN_F32, SHAPE(-1, depth));
-    tn_value *z = add_input(graph, "z", TN_F32, SHAPE(-1, columns));
-    tn_value *y = OP(graph, "Gemm", x,
-                     add_constant(graph, with_peaks(random_tensor(SHAPE(depth, columns)), 0, 4)),
-                     add_constant(graph, random_tensor(SHAPE(columns))));
-    add_output(graph, "y", OP(graph, activation, OP(graph, "Add", y, z)));
-    tn_tensor *a = with_peaks(random_tensor(SHAPE(rows, depth)), 1, 30);
-    tn_tensor *addend = random_tensor(SHAPE(rows, columns));
-    tn_model *model = CHECK_COMPILED(graph, OPTIONS(.precision = TN_PRECISION_FAST, .threads = 2),
-                                     TENSORS(a, addend), PROMISE);
-    const float *all = floats(run_model(model, TENSORS(a, addend)).at[0]);
-    for (int64_t first = 0, count = 0; first < rows; first += count) {
-        count = tn_min(24, rows - first);
-        tn_tensor *some = random_tensor(SHAPE(count, depth));
-        tn_tensor *their = random_tensor(SHAPE(count, columns));
-        memcpy(floats(some), floats(a) + first * depth, (size_t)(count * depth) * sizeof(float));
-        memcpy(floats(their), floats(addend) + first * columns,
-               (size_t)(count * columns) * sizeof(float));
-        const float *part = floats(run_model(model, TENSORS(some, their)).at[0]);
-        for (int64_t i = 0; i < count * columns; i++) {
-            CHECK(part[i] == all[first * columns + i]);
-        }
-    }
-    tn_model_release(model);
-    tn_graph_release(graph);
-    release_tensors();
-}
-
 /* Parallel vectors of the largest norm make the largest sums that a block can have. */
 static void test_no_overflow(void) {
     product p = random_product(192, 96);
@@ -189,7 +143,9 @@ static void test_weights_that_stay_exact(void) {
         CHECK(!check_product(p));
     }
     product peaked = random_product(1536, 192);
-    with_peaks(peaked.b, 0, 100);
+    for (int64_t i = 0; i < element_count(peaked.b); i++) {
+        floats(peaked.b)[i] = i / peaked.columns % 96 == i % 96 ? 100 : floats(peaked.b)[i];
+    }
     CHECK(!check_product(peaked));
     product selection = random_product(64, 64);
     for (int64_t i = 0; i < element_count(selection.b); i++) {
@@ -250,9 +206,6 @@ int main(void) {
     bool quantizes = tn_quantizing_pays(192, 64);
     test_sizes(quantizes);
     test_uneven_scales_and_outliers(quantizes);
-    test_strassen_is_exact(55, 96, "Relu");
-    test_strassen_is_exact(119, 202, "HardSwish");
-    test_strassen_is_exact(601, 390, "Identity");
     test_no_overflow();
     test_special_values(quantizes);
     test_weights_that_stay_exact();

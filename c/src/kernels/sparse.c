@@ -2,14 +2,13 @@
 
 #include "kernels/sparse_tile.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
     /* A strip of this many rows of floats takes half of the L1 cache. */
     FLOAT_PIECE = 64,
     /* With fewer, bringing b into the L1 cache takes longer than the zeros would. */
-    MIN_ROWS = 24,
+    MIN_ROWS = 16,
     MIN_DEPTH = 32,
     MIN_WORK = 1 << 20,
     SAMPLES = 8,
@@ -24,7 +23,9 @@ bool tn_may_skip_zeros(const tn_product *p) {
     /* The tile has been measured with AVX2 alone. */
     return p->skips_zeros && tn_cpu_isa() == TN_ISA_AVX2 && p->rows >= MIN_ROWS &&
            p->depth >= MIN_DEPTH && p->columns >= tn_sparse_strip_width() &&
-           (double)p->rows * (double)p->columns * (double)(p->segments * p->depth) >= MIN_WORK;
+           (double)p->batch * (double)p->rows * (double)p->columns *
+                   (double)(p->segments * p->depth) >=
+               MIN_WORK;
 }
 
 /* The share of a that is not zero, in a few runs from all over it. */
@@ -32,7 +33,7 @@ static double sample_density(const tn_product *p) {
     const int64_t length = tn_min(p->depth, SAMPLE_FLOATS);
     int nonzeros = 0;
     for (int64_t i = 0; i < SAMPLES; i++) {
-        const float *run = p->a +
+        const float *run = p->a + tn_index_map_offset(&p->a_batch, p->batch * i / SAMPLES) +
                            tn_index_map_offset(&p->a_rows, p->rows * (2 * i + 1) / (2 * SAMPLES)) +
                            (p->segments > 1 ? p->segment_offsets[i % p->segments] : 0) +
                            (p->depth - length) * i / SAMPLES;
@@ -44,14 +45,14 @@ static double sample_density(const tn_product *p) {
 }
 
 bool tn_skipping_zeros_pays(const tn_product *p) {
-    if (!tn_may_skip_zeros(p) || getenv("NOZ")) {
+    if (!tn_may_skip_zeros(p)) {
         return false;
     }
     const double density = sample_density(p);
     const bool pairs = p->kind == TN_PRODUCT_QUANTIZED;
     /* In steps of this tile, for each word of a: listing it, and a step of the usual tile. */
     const double listing = 0.12 * (double)tn_sparse_strip_width() / (double)p->columns;
-    return (pairs ? density * (2 - density) : density) + listing < (pairs ? 0.85 : 0.7);
+    return (pairs ? density * (2 - density) : density) + listing < (pairs ? 0.85 : 0.67);
 }
 
 /* The parts of the memory, in words. It starts with the block of rows that is listed. */

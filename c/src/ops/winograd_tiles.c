@@ -154,7 +154,8 @@ static tn_status prepare_product(tn_call *call, tn_winograd_tiles *state) {
                                  may_quantize ? depth : 0,
                                  columns};
     TN_TRY(tn_packed_input_prepare(call, 1, &form, &state->weights));
-    if (state->weights.quantized) {
+    state->product.skips_zeros = state->weights.is_finite;
+    if (state->kind->product == TN_PRODUCT_FLOAT) {
         /* It reserves memory for each thread, which also serves those that work alone. */
         tn_packed_input_adapt(call, &state->weights, &state->product);
         state->scratch_floats =
