@@ -62,7 +62,7 @@ void tn_set_allocator(const tn_allocator *allocator) {
 
 void *tn_allocate(size_t bytes) {
     const tn_allocator *allocator = atomic_load_explicit(&current_allocator, memory_order_acquire);
-    size_t alignment = bytes >= 2 * HUGE_PAGE ? HUGE_PAGE : TN_ALIGNMENT;
+    size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : TN_ALIGNMENT;
     tn_budget *budget = current_budget;
     if (budget && bytes > (size_t)tn_budget_room()) {
         budget->exceeded = true;
