@@ -46,7 +46,7 @@ def compare_models(cases: list[latency.Case], arguments: argparse.Namespace) -> 
     if arguments.chart:
         latency.draw(rows, arguments.chart)
     if "minilm" in paths:
-        latency.print_cost_of_changing(paths["minilm"], arguments.rounds, arguments.seconds)
+        latency.print_cost_of_changing(paths["minilm"], arguments.rounds)
     first_feeds = {case.model: case.feeds()[0] for case in reversed(cases)}
     startup.report(paths, first_feeds, max(arguments.threads), arguments.rounds)
     return all(map(latency.is_accurate, rows))

@@ -2,12 +2,14 @@
 
 import math
 import statistics
+import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 import models
@@ -134,15 +136,17 @@ def print_means(rows: Sequence[Row]) -> None:
         print(f"{name}: {mean:.2f}x ORT, the geometric mean of the {len(counted)} rows with no *")
 
 
-def print_cost_of_changing(path: Path, rounds: int, seconds: float) -> None:
+def print_cost_of_changing(path: Path, rounds: int) -> None:
     """Times each length when it is new to the plans, and again straight after."""
-    run = runtimes.load_tenon("exact", path, 1)
     feeds = CHANGING.feeds()
-    twice = [feed for feed in feeds for _ in range(2)]
-    changing, both = interleaved(
-        [partial(run_all, run, feeds), partial(run_all, run, twice)], rounds, seconds
-    )
-    print(f"\nA new length on every run takes {changing / (both - changing):.3f}x a repeated one.")
+    for precision in ("exact", "fast"):
+        run = runtimes.load_tenon(precision, path, 1)
+        times = [
+            [timeit.repeat(partial(run, feed), number=1, repeat=2) for feed in feeds]
+            for _ in range(1 + rounds)
+        ]
+        new, repeated = np.median(times[1:], axis=0).sum(axis=0)
+        print(f"{precision}: a new length on every run takes {new / repeated:.3f}x a repeated one")
 
 
 def draw(rows: Sequence[Row], path: Path) -> None:

@@ -25,7 +25,7 @@ TN_ALWAYS_INLINE double peak(bool integers) {
         for (int step = 0; step < STEPS; step++) {
             /* As far as the compiler knows the rows change, so it cannot share the products. */
             __asm__ volatile("" : "+m"(rows));
-#pragma GCC unroll 12
+            TN_UNROLL(12)
             for (int i = 0; i < SUMS; i++) {
                 tn_vf a = tn_vf_splat(rows[i / 2]);
                 sums[i] =
