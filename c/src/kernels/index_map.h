@@ -55,8 +55,9 @@ static inline int64_t tn_index_walk_next(tn_index_walk *walk) {
     if (__builtin_expect(walk->left == 0, 0)) {
         const int axis = walk->map->rank - 1;
         walk->offset = tn_index_map_offset(walk->map, walk->index);
-        walk->left = axis > 0 ? walk->map->sizes[axis] - walk->index % walk->map->sizes[axis]
-                              : INT64_MAX / 2;
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): as above
+        const int64_t size = axis > 0 ? walk->map->sizes[axis] : INT64_MAX / 2;
+        walk->left = size - walk->index % size;
         walk->index += walk->left;
     }
     walk->left--;

@@ -34,7 +34,7 @@ static double sample_density(const tn_product *p) {
     int nonzeros = 0;
     for (int64_t i = 0; i < SAMPLES; i++) {
         const float *run = p->a + tn_index_map_offset(&p->a_batch, p->batch * i / SAMPLES) +
-                           tn_index_map_offset(&p->a_rows, p->rows * (2 * i + 1) / (2 * SAMPLES)) +
+                           tn_index_map_offset(&p->a_rows, p->rows * (2 * i + 1) / SAMPLES / 2) +
                            (p->segments > 1 ? p->segment_offsets[i % p->segments] : 0) +
                            (p->depth - length) * i / SAMPLES;
         for (int64_t k = 0; k < length; k++) {
@@ -71,7 +71,7 @@ static layout lay_out(int64_t rows) {
 
 int64_t tn_sparse_words(int64_t rows, int64_t segments, int64_t depth) {
     /* A pass may end in a short piece too, and has at least eight whole ones. */
-    const int64_t pieces = segments * (tn_ceil_div(depth, FLOAT_PIECE) + depth / (8 * FLOAT_PIECE));
+    const int64_t pieces = segments * (tn_ceil_div(depth, FLOAT_PIECE) + depth / FLOAT_PIECE / 8);
     return lay_out(rows).lists_at +
            rows * pieces * tn_list_bytes(FLOAT_PIECE) / (int64_t)sizeof(float);
 }

@@ -55,9 +55,9 @@ static row match_pick(const tn_node *node) {
 }
 
 static bool is_product(const tn_node *node) {
+    const tn_value *b = tn_optional_input(node, 1);
     return node->op == tn_matmul_nbits_op ||
-           (tn_node_is(node, "MatMul") && node->inputs[1]->constant &&
-            node->inputs[1]->desc.rank == 2);
+           (tn_node_is(node, "MatMul") && b && b->constant && b->desc.rank == 2);
 }
 
 static bool has_rows(const tn_value *value, row r) {
@@ -86,7 +86,7 @@ static size_t row_inputs(const tn_node *node, row r) {
     }
     if (tn_node_is(node, "LayerNormalization")) {
         const int64_t axis = tn_node_int(node, "axis", -1);
-        return axis == -1 || axis == node->inputs[0]->desc.rank - 1 ? node->input_count : 0;
+        return axis == -1 || axis == node->outputs[0]->desc.rank - 1 ? node->input_count : 0;
     }
     return tn_node_is(node, "Add") || tn_node_is(node, "Sub") || tn_node_is(node, "Mul") ? 2 : 0;
 }

@@ -28,11 +28,11 @@ static void combine_rows(float *pair, int64_t block_stride, const float *upper, 
             const tn_vhalves a1h = load_halves(upper + half + k);
             const tn_vhalves a2l = load_halves(lower + k);
             const tn_vhalves a2h = load_halves(lower + half + k);
-            const tn_vhalves all[] = {a1l + a2h, a2l + a2h, a1l,      a2h,
-                                      a1l + a1h, a2l - a1l, a1h - a2h};
+            const tn_vhalves combined[] = {a1l + a2h, a2l + a2h, a1l,      a2h,
+                                           a1l + a1h, a2l - a1l, a1h - a2h};
             TN_UNROLL(7)
             for (int64_t i = 0; i < TN_STRASSEN_PRODUCTS; i++) {
-                tn_vf_store(pair + i * room + k, (tn_vf)all[i]);
+                tn_vf_store(pair + i * room + k, (tn_vf)combined[i]);
             }
         }
         pair[TN_STRASSEN_PRODUCTS * room] = upper[blocks.words];
@@ -126,7 +126,7 @@ TN_ALWAYS_INLINE void add_products(tn_strassen_tile tile, tile_sums *m) {
     const float *a_factors = tile.a + pair_words - TN_LANES;
     tn_vf b_factors[2 * VECTORS];
     TN_UNROLL(8)
-    for (int64_t v = 0; v < 2 * VECTORS; v++) {
+    for (int64_t v = 0; v < (int64_t)2 * VECTORS; v++) {
         b_factors[v] = tn_vf_load(
             tile.panel +
             (v / VECTORS * tn_quantized_words(tile.blocks) + tile.blocks.words) * PANEL_WIDTH +
