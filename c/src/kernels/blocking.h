@@ -40,6 +40,16 @@ typedef struct tn_product_task {
 
 tn_product_task tn_blocking_task(const tn_blocking *plan, size_t index);
 
+/* Some of a tile's columns. The first starts a panel. */
+static inline tn_tile tn_tile_columns(tn_tile tile, int64_t first, int64_t count) {
+    tile.b += first * tile.b_rows;
+    tile.columns = count;
+    tile.c += first;
+    tile.bias = tile.bias ? tile.bias + first : NULL;
+    tile.addend = tile.addend ? tile.addend + first : NULL;
+    return tile;
+}
+
 /* Multiplies `rows` rows in tiles. Row i of a is at the offset that `a_rows` gives for first_row +
  * i. `tile` is set up for the first, and `next_b` is what to prefetch, or null. */
 void tn_blocking_run_tiles(const tn_blocking *plan, tn_tile tile, const float *a,

@@ -19,10 +19,13 @@ int64_t tn_sparse_strip_width(void) {
     return TN_STRIP_VECTORS * tn_select_tile_kernels()->lanes;
 }
 
-bool tn_may_skip_zeros(const tn_product *p) {
+bool tn_sparse_takes_matrix(int64_t rows, int64_t columns) {
     /* The tile has been measured with AVX2 alone. */
-    return p->skips_zeros && tn_cpu_isa() == TN_ISA_AVX2 && p->rows >= MIN_ROWS &&
-           p->depth >= MIN_DEPTH && p->columns >= tn_sparse_strip_width() &&
+    return tn_cpu_isa() == TN_ISA_AVX2 && rows >= MIN_DEPTH && columns >= tn_sparse_strip_width();
+}
+
+bool tn_may_skip_zeros(const tn_product *p) {
+    return p->skips_zeros && p->rows >= MIN_ROWS && tn_sparse_takes_matrix(p->depth, p->columns) &&
            (double)p->batch * (double)p->rows * (double)p->columns *
                    (double)(p->segments * p->depth) >=
                MIN_WORK;
@@ -130,15 +133,6 @@ static uint8_t *multiply_strip(const tn_tile *strip, const tn_sparse_rows *rows,
     return tile.piece.lists;
 }
 
-static tn_tile columns_of(tn_tile tile, int64_t first, int64_t count) {
-    tile.b += first * tile.b_rows;
-    tile.columns = count;
-    tile.c += first;
-    tile.bias = tile.bias ? tile.bias + first : NULL;
-    tile.addend = tile.addend ? tile.addend + first : NULL;
-    return tile;
-}
-
 void tn_sparse_multiply(const tn_blocking *plan, tn_tile tile, tn_sparse_rows *rows, int64_t offset,
                         const float *next_b) {
     const int64_t width = tn_sparse_strip_width();
@@ -152,7 +146,7 @@ void tn_sparse_multiply(const tn_blocking *plan, tn_tile tile, tn_sparse_rows *r
                                    .lists = lists + rows->listed_bytes};
     float *bias = memset(rows->memory + parts.bias_at, 0, (size_t)width * sizeof(float));
     for (int64_t column = 0; column < whole; column += width) {
-        const tn_tile strip = columns_of(tile, column, width);
+        const tn_tile strip = tn_tile_columns(tile, column, width);
         if (strip.bias) {
             memcpy(bias, strip.bias, (size_t)width * sizeof(float));
         }
@@ -164,7 +158,7 @@ void tn_sparse_multiply(const tn_blocking *plan, tn_tile tile, tn_sparse_rows *r
             multiply_strip(&strip, rows, piece, column == 0 && !rows->are_listed, next) - lists;
     }
     if (whole < tile.columns) {
-        tn_blocking_run_tiles(plan, columns_of(tile, whole, tile.columns - whole), piece.a,
+        tn_blocking_run_tiles(plan, tn_tile_columns(tile, whole, tile.columns - whole), piece.a,
                               rows->map, rows->first, rows->count, NULL);
     }
 }

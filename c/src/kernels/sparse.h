@@ -10,6 +10,9 @@
 
 int64_t tn_sparse_strip_width(void);
 
+/* Whether this CPU ever skips zeros with a b of this size. */
+bool tn_sparse_takes_matrix(int64_t rows, int64_t columns);
+
 /* Whether a product of this size may skip zeros, and whether a sample of its a has enough. */
 bool tn_may_skip_zeros(const tn_product *product);
 bool tn_skipping_zeros_pays(const tn_product *product);

@@ -104,13 +104,9 @@ void tn_strassen_multiply(const tn_strassen_work *work, const tn_product_task *t
     const int64_t block_words = (work->blocks.words + 1) * parts.width / 2;
     float *bias = memset(work->memory + parts.bias_at, 0, (size_t)parts.width * sizeof(float));
     for (int64_t column = 0; column < whole->columns; column += parts.width) {
-        tn_tile strip = *whole;
-        strip.b += column * whole->b_rows;
-        strip.columns = parts.width;
-        strip.c += column;
-        strip.addend = whole->addend ? whole->addend + column : NULL;
-        if (whole->bias) {
-            memcpy(bias, whole->bias + column, (size_t)strip.columns * sizeof(float));
+        const tn_tile strip = tn_tile_columns(*whole, column, parts.width);
+        if (strip.bias) {
+            memcpy(bias, strip.bias, (size_t)strip.columns * sizeof(float));
         }
         const float *next_strip = column + parts.width < whole->columns
                                       ? strip.b + parts.width * whole->b_rows

@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "device/registry.h"
 #include "kernels/integer_weights.h"
+#include "kernels/sparse.h"
 
 #include <float.h>
 #include <math.h>
@@ -142,7 +143,8 @@ tn_status tn_packed_input_prepare(tn_call *call, size_t input, const tn_packed_f
         return TN_OK;
     }
     const checked_fill checked = {form, &filling};
-    if (form->rows > 0) {
+    const bool checks = tn_sparse_takes_matrix(form->rows, form->columns);
+    if (checks) {
         packing.bytes += sizeof(float);
         packing.fill = fill_and_check;
         packing.argument = &checked;
@@ -152,7 +154,7 @@ tn_status tn_packed_input_prepare(tn_call *call, size_t input, const tn_packed_f
     tn_status status =
         tn_constant_pack(call->constants[input], &packing, (const void **)&packed->weights);
     tn_set_float_mode(mode);
-    packed->is_finite = status == TN_OK && form->rows > 0 && packed->weights[form->floats] == 0;
+    packed->is_finite = status == TN_OK && checks && packed->weights[form->floats] == 0;
     return status;
 }
 

@@ -13,7 +13,7 @@ typedef struct tn_packed_input {
     const float *weights; /* null if it is packed on every run */
     size_t workspace_offset;
     bool quantized;
-    bool is_finite;        /* known only for a weight whose form is matrices */
+    bool is_finite;        /* found out only for a weight that may skip zeros */
     size_t scratch_offset; /* SIZE_MAX for none */
 } tn_packed_input;
 
