@@ -3,18 +3,21 @@
 //! `HF_HOME` moves the cache, `HF_ENDPOINT` names a mirror, and `HF_TOKEN` or the token saved under
 //! `HF_HOME` opens private repositories.
 
+mod cache;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use hf_hub::{Cache, Repo};
 use indicatif::{ProgressBar, ProgressStyle};
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::{Method, Request, Response};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
+
+use cache::Cache;
 
 const MOST_REDIRECTS: u32 = 10;
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -24,8 +27,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub fn fetch(repository: &str, path: &str) -> Result<PathBuf> {
     let name = format!("{repository}/{path}");
     check_path(&name)?;
-    let cache = Cache::from_env();
-    match cache.model(repository.into()).get(path) {
+    let cache = Cache::of(repository)?;
+    match cache.find(path) {
         Some(file) => Ok(file),
         None => {
             download(&cache, repository, path).with_context(|| format!("cannot download {name}"))
@@ -54,13 +57,7 @@ fn download(cache: &Cache, repository: &str, path: &str) -> Result<PathBuf> {
     };
     let route = format!("/{repository}/resolve/main/{path}");
     let commit = client.commit_of(&route)?;
-    let repository = Repo::model(repository.into());
-    let file = cache
-        .path()
-        .join(repository.folder_name())
-        .join("snapshots")
-        .join(&commit)
-        .join(path);
+    let file = cache.file(&commit, path);
     save(
         client
             .request(Method::GET, &route, MOST_REDIRECTS)?
@@ -68,7 +65,7 @@ fn download(cache: &Cache, repository: &str, path: &str) -> Result<PathBuf> {
         &file,
         path,
     )?;
-    cache.repo(repository).create_ref(&commit)?;
+    cache.set_main(&commit)?;
     Ok(file)
 }
 

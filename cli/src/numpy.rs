@@ -92,11 +92,8 @@ pub fn read_archive(reader: impl Read + Seek) -> Result<Vec<(String, Array)>> {
     (0..archive.len())
         .map(|index| {
             let entry = archive.by_index(index)?;
-            let key = entry
-                .name()
-                .strip_suffix(".npy")
-                .unwrap_or(entry.name())
-                .to_owned();
+            let name = entry.name()?;
+            let key = name.strip_suffix(".npy").unwrap_or(&name).to_owned();
             let array = read_array(entry).with_context(|| format!("array '{key}'"))?;
             Ok((key, array))
         })

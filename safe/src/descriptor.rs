@@ -194,7 +194,7 @@ impl Descriptor {
         if self.is_contiguous() {
             return Ok(());
         }
-        let mut axes: smallvec::SmallVec<[_; crate::MAX_RANK]> = self
+        let mut axes: smallvec::SmallVec<_, { crate::MAX_RANK }> = self
             .axes()
             .filter(|&(size, _)| size > 1)
             .map(|(size, stride)| (stride.unsigned_abs(), size))

@@ -8,7 +8,7 @@ use std::ptr;
 use crate::{Error, ErrorKind, Result, sys};
 
 /// A list that is usually short enough for the stack.
-pub(crate) type List<T> = smallvec::SmallVec<[T; 4]>;
+pub(crate) type List<T> = smallvec::SmallVec<T, 4>;
 
 pub(crate) fn c_string(text: impl AsRef<[u8]>) -> Result<CString> {
     let text = text.as_ref();

@@ -3,8 +3,6 @@
 use std::ops::Deref;
 use std::ptr;
 
-use smallvec::smallvec;
-
 use crate::ffi::{self, List, Strings};
 use crate::model::Ports;
 use crate::outputs::Selection;
@@ -111,7 +109,7 @@ impl Model {
         let selection = Selection::new(&self.0.outputs, options.outputs, carried)?;
         let names = selection.names(&self.0.outputs);
         let (names, count) = (names.as_ptr(), names.len());
-        let mut made: List<_> = smallvec![ptr::null_mut(); count];
+        let mut made: List<_> = std::iter::repeat_n(ptr::null_mut(), count).collect();
         let (options, out) = (&options.raw(), made.as_mut_ptr());
         // SAFETY: the views' memory is borrowed for the whole call, all work has finished when it
         // returns, and there is room for every output.

@@ -176,7 +176,8 @@ fn names_cannot_lead_out_of_an_archive() {
         let first = with_negation("x", name);
         first.succeeds(&["run", "neg.onnx", "-i", "x.npy", "-o", "out.npz"]);
         let archive = ZipArchive::new(Cursor::new(first.read("out.npz"))).unwrap();
-        assert_eq!(archive.file_names().collect::<Vec<_>>(), [entry]);
+        let names: Vec<_> = archive.file_names().map(Result::unwrap).collect();
+        assert_eq!(names, [entry]);
 
         let second = with_negation(name, "y");
         second.write("in.npz", first.read("out.npz"));
