@@ -1,6 +1,7 @@
 #include "kernels/flash_steps.h"
 
 #include "base/checked.h"
+#include "simd/fold.h"
 #include "simd/math.h"
 
 #include <math.h>
@@ -24,15 +25,7 @@ TN_ALWAYS_INLINE tn_vf score_keys(const float *query, const float *first, int64_
                 tn_vf_fma(q, tn_vf_load(first + tn_min(i, count - 1) * keys->stride + k), sums[i]);
         }
     }
-    tn_vf_transpose(sums);
-    TN_UNROLL(4)
-    for (int half = TN_LANES / 2; half > 0; half /= 2) {
-        TN_UNROLL(8)
-        for (int i = 0; i < half; i++) {
-            sums[i] = tn_vf_add(sums[i], sums[i + half]);
-        }
-    }
-    return sums[0];
+    return tn_vf_fold_each(sums, tn_vf_add);
 }
 
 static void score(float *scores, const float *query, const tn_chunk *keys) {

@@ -1,5 +1,6 @@
 #include "kernels/integer_rows.h"
 
+#include "simd/fold.h"
 #include "simd/integer.h"
 
 /* The elements that make a vector of words. */
@@ -117,13 +118,8 @@ TN_ALWAYS_INLINE tn_vf quantize_blocks(const tn_float_rows *rows, int64_t block)
         measure_group(row < rows->count ? group_at(rows, row, block) : (group){0}, squares + row,
                       largest + row);
     }
-    tn_vf_transpose(squares);
-    tn_vf_transpose(largest);
-    TN_UNROLL(16)
-    for (int64_t i = TN_LANES - 1; i > 0; i--) {
-        squares[i / 2] = tn_vf_add(squares[i / 2], squares[i]);
-        largest[i / 2] = tn_vf_max(largest[i / 2], largest[i]);
-    }
+    tn_vf_fold_each(squares, tn_vf_add);
+    tn_vf_fold_each(largest, tn_vf_max);
     const tn_vf by_norm = tn_vf_mul(tn_vf_sqrt(squares[0]), tn_vf_splat(1 / TN_BLOCK_NORM));
     const tn_vf factor = tn_vf_max(tn_vf_mul(largest[0], tn_vf_splat(1 / rows->range)), by_norm);
     const tn_vmask is_zero = tn_vf_equal(factor, tn_vf_zero());
