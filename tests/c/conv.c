@@ -108,7 +108,9 @@ static conv_case random_case(int rank, int64_t group, int64_t depth, int64_t fil
 static void test_direct(void) {
     for (int i = 0; i < 60; i++) {
         conv_case c = random_case(1 + i % 3, random_int(1, 2), random_int(2, 5), random_int(1, 20));
-        CHECK(strcmp(check_case(&c), "direct") == 0);
+        const char *algorithm = check_case(&c);
+        CHECK(strcmp(algorithm, "direct") == 0 ||
+              (c.group > 1 && strcmp(algorithm, "narrow groups") == 0));
     }
     /* Deep enough to be cut into blocks, both across taps and within one. */
     for (int64_t depth = 300; depth < 1000; depth += 600) {
@@ -130,6 +132,23 @@ static void test_depthwise(void) {
     for (int i = 0; i < 42; i++) {
         conv_case c = random_case(1 + i % 2, channels[i % 7], 1, 1);
         CHECK(strcmp(check_case(&c), "depthwise") == 0);
+    }
+}
+
+/* The numbers of groups leave whole and partial vectors. Two thirds of the cases have the widths
+ * and strides that share their inputs. */
+static void test_narrow_groups(void) {
+    static const int64_t sizes[][2] = {{1, 2}, {2, 2}, {1, 4}, {3, 4}, {4, 4}, {1, 8}, {8, 8}};
+    for (int i = 0; i < 63; i++) {
+        conv_case c = random_case(1 + i % 2, random_int(16, 19), sizes[i % 7][0], sizes[i % 7][1]);
+        const int last = c.x.rank - 1;
+        if (i % 3 > 0) {
+            c.w.sizes[last] = 3;
+            c.dilations[last - 2] = 1;
+            c.strides[last - 2] = i % 3;
+            c.x.sizes[last] = random_int(3, 33);
+        }
+        CHECK(strcmp(check_case(&c), "narrow groups") == 0);
     }
 }
 
@@ -294,6 +313,7 @@ static void test_errors(void) {
 int main(void) {
     test_direct();
     test_depthwise();
+    test_narrow_groups();
     test_winograd();
     test_line_winograd();
     test_dilated_winograd();

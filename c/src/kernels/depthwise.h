@@ -1,4 +1,5 @@
-/* Two-dimensional convolution with one filter per channel, on channels-last images. */
+/* Two-dimensional convolution with one filter per channel, or with narrow groups, on channels-last
+ * images. A vector holds neighbouring filters, whatever their groups. */
 #ifndef TN_KERNELS_DEPTHWISE_H
 #define TN_KERNELS_DEPTHWISE_H
 
@@ -13,10 +14,15 @@
 
 typedef struct tn_depthwise {
     tn_window window; /* its first axis has size 1 */
-    int64_t channels;
+    int64_t channels; /* of y */
+    int64_t x_channels;
+    /* Of a group. Its filters are whole vectors; or they divide one, are no fewer than its inputs,
+     * and x has a vector of channels. Both are 1 for one filter per channel. */
+    int64_t group_inputs;
+    int64_t group_filters;
     const float *x;
     int64_t ring_rows;    /* if not 0, x holds only that many rows, and row i is at i % ring_rows */
-    const float *weights; /* for each vector of channels, its taps in turn; padded with zeros */
+    const float *weights; /* [vector of filters, row, input, column], padded with zeros */
     const float *bias;    /* or null */
     const float *residual; /* laid out like y; or null */
     const float *zeros;    /* a pixel's worth */

@@ -25,6 +25,7 @@ void tn_conv_set_tap_major(tn_tensor_desc *w);
 tn_status tn_conv_prepare_tap_major(tn_call *call, tn_packed_input *packed);
 
 bool tn_conv_depthwise_usable(const tn_call *call);
+bool tn_conv_narrow_groups_usable(const tn_call *call); /* on the same hooks */
 tn_status tn_conv_depthwise_prepare(tn_call *call);
 tn_status tn_conv_depthwise_run(const tn_call *call);
 /* The part of `prepare` that sets up the filter, and all of the job but its tensors. */

@@ -178,6 +178,7 @@ static void run_task(void *argument, size_t index, size_t thread) {
 
     job.channels =
         tn_min(job.channels, tn_part_start(panels, state->slabs, slab + 1) * panel) - first;
+    job.x_channels = job.channels;
     job.x = ring;
     job.weights += first * tn_window_volume(window->kernel);
     job.bias = bias_from(call, 4, first);

@@ -1,4 +1,4 @@
-/* Convolution with one filter per channel, in one or two dimensions. */
+/* Convolution with one filter per channel or with narrow groups, in one or two dimensions. */
 #include "base/checked.h"
 #include "ops/conv_algorithms.h"
 #include "ops/staged.h"
@@ -13,6 +13,10 @@
 /* Input and output together that the last cache is expected to hold. */
 #define CACHED_FLOATS (1 << 21)
 
+/* A group of more filters than this, and than a vector, is faster as a product of its own. */
+#define MOST_GROUP_FILTERS 8
+#define MOST_GROUP_INPUTS 32
+
 typedef struct depthwise_state {
     tn_depthwise job;
     tn_packed_input weights;
@@ -21,6 +25,22 @@ typedef struct depthwise_state {
 
 bool tn_conv_depthwise_usable(const tn_call *call) {
     return tn_conv_is_plain_f32(call) && call->inputs[1].rank <= 4 && tn_conv_is_depthwise(call);
+}
+
+bool tn_conv_narrow_groups_usable(const tn_call *call) {
+    const tn_tensor_desc *w = &call->inputs[1];
+    const int64_t groups = tn_conv_groups(call);
+    if (!tn_conv_is_plain_f32(call) || w->rank > 4 || groups < 2 || w->shape[0] % groups != 0) {
+        return false;
+    }
+    const int64_t lanes = tn_select_depthwise_kernels()->lanes;
+    const int64_t inputs = w->shape[1];
+    const int64_t filters = w->shape[0] / groups;
+    if (filters < 2 || filters > tn_max(lanes, MOST_GROUP_FILTERS) || inputs > MOST_GROUP_INPUTS) {
+        return false;
+    }
+    return filters % lanes == 0 ||
+           (lanes % filters == 0 && inputs <= filters && groups * inputs >= lanes);
 }
 
 void tn_conv_set_tap_major(tn_tensor_desc *w) {
@@ -51,9 +71,12 @@ tn_status tn_conv_prepare_tap_major(tn_call *call, tn_packed_input *packed) {
 static void fill_vectors(void *destination, const void *call) {
     const tn_tensor_desc w = tn_conv_filter(call);
     const int64_t lanes = tn_select_depthwise_kernels()->lanes;
-    const int64_t taps = tn_desc_extent(&w, 2, w.rank);
+    const int64_t width = w.shape[w.rank - 1];
+    const int64_t taps = tn_desc_extent(&w, 1, w.rank);
     for (int64_t tap = 0; tap < taps; tap++) {
-        const float *from = (const float *)w.data + tn_desc_offset(&w, 2, w.rank, tap);
+        const int64_t line = tap / width;
+        const float *from = (const float *)w.data + line % w.shape[1] * w.strides[1] +
+                            tn_desc_offset(&w, 2, w.rank, line / w.shape[1] * width + tap % width);
         for (int64_t first = 0; first < w.shape[0]; first += lanes) {
             float *to = (float *)destination + first * taps + tap * lanes;
             for (int64_t i = 0; i < lanes; i++) {
@@ -66,16 +89,21 @@ static void fill_vectors(void *destination, const void *call) {
 
 tn_status tn_conv_depthwise_prepare_job(tn_call *call, tn_depthwise *job, tn_packed_input *filter) {
     const int64_t channels = call->inputs[1].shape[0];
-    *job =
-        (tn_depthwise){.window = tn_conv_window(call),
-                       .channels = channels,
-                       .zeros = tn_region_allocate(call->region, (size_t)channels, sizeof(float)),
-                       .y_pixel = channels,
-                       .activation = ((const tn_conv_params *)call->params)->activation};
+    const int64_t inputs = call->inputs[1].shape[1];
+    const int64_t groups = tn_conv_groups(call);
+    *job = (tn_depthwise){
+        .window = tn_conv_window(call),
+        .channels = channels,
+        .x_channels = groups * inputs,
+        .group_inputs = inputs,
+        .group_filters = channels / groups,
+        .zeros = tn_region_allocate(call->region, (size_t)(groups * inputs), sizeof(float)),
+        .y_pixel = channels,
+        .activation = ((const tn_conv_params *)call->params)->activation};
     tn_packed_form form = {.format = "depthwise filter",
                            .variant = tn_conv_filter_variant(call, 0),
                            .floats = tn_round_up(channels, tn_select_depthwise_kernels()->lanes) *
-                                     tn_window_volume(job->window.kernel),
+                                     inputs * tn_window_volume(job->window.kernel),
                            .fill = fill_vectors};
     return job->zeros ? tn_packed_input_prepare(call, 1, &form, filter) : TN_OUT_OF_MEMORY;
 }

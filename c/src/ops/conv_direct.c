@@ -54,9 +54,9 @@ tn_status tn_conv_direct_pack(tn_call *call, uint32_t *replaced) {
     /* Where the shapes will choose the algorithm, the form is made once they are known. */
     if (!call->constants[1] || !tn_conv_direct_usable(call) || w->rank < 3 ||
         w->shape[0] % ((const tn_conv_params *)call->params)->group != 0 ||
-        tn_conv_depthwise_usable(call) || tn_conv_winograd4_usable(call) ||
-        tn_conv_line_winograd_fits_filter(call) || tn_conv_spread_fits_filter(call) ||
-        tn_conv_taps_fits_filter(call)) {
+        tn_conv_depthwise_usable(call) || tn_conv_narrow_groups_usable(call) ||
+        tn_conv_winograd4_usable(call) || tn_conv_line_winograd_fits_filter(call) ||
+        tn_conv_spread_fits_filter(call) || tn_conv_taps_fits_filter(call)) {
         return TN_OK;
     }
     *replaced |= 1U << 1;

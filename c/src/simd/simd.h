@@ -16,6 +16,7 @@
  *   select(mask, a, b)  a where the mask is true, else b
  *   zero_if(mask, v)
  *   sum, largest        across the lanes; with a NaN among them, `largest` is unspecified
+ *   permute(v, lanes)   each lane takes the one of v that `lanes`, a vector of int32, names
  *   transpose(rows)     of TN_LANES vectors, in place
  *
  * Each function's name starts with tn_vf_. */
@@ -69,6 +70,20 @@ static inline void tn_vf_store_partial(float *destination, tn_vf v, int64_t coun
     }
 }
 #endif
+
+typedef int32_t tn_vlanes __attribute__((vector_size(4 * TN_LANES)));
+
+static inline tn_vf tn_vf_permute(tn_vf v, tn_vlanes lanes) {
+#if defined(TN_SIMD_AVX512)
+    return _mm512_permutexvar_ps((__m512i)lanes, v);
+#elif defined(TN_SIMD_AVX2)
+    return _mm256_permutevar8x32_ps(v, (__m256i)lanes);
+#elif defined(TN_SIMD_NEON)
+    return (tn_vf)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(lanes * 0x04040404 + 0x03020100));
+#else
+    return (tn_vf){v[lanes[0]], v[lanes[1]], v[lanes[2]], v[lanes[3]]};
+#endif
+}
 
 /* A partial load that costs nothing extra where `lanes` is the constant TN_LANES. */
 TN_ALWAYS_INLINE tn_vf tn_vf_load_lanes(const float *source, int64_t lanes) {
