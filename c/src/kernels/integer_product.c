@@ -47,6 +47,7 @@ typedef struct integer_blocking {
     /* Where the parts of a thread's scratch memory start, in words, and its size. */
     int64_t fits_at;
     int64_t line_at;
+    int64_t balance_at;
     int64_t sums_at;
     int64_t rows_at;
     int64_t method_at;
@@ -97,7 +98,8 @@ static integer_blocking cut(const tn_threads *threads, const tn_product *p, meth
     job.fits_at = 16;
     job.line_at = job.fits_at + tn_round_up(tn_ceil_div(block_rows, 4), 16);
     job.line_floats = p->segments == 1 ? 0 : tn_round_up(depth, 16);
-    job.sums_at = job.line_at + lanes * job.line_floats;
+    job.balance_at = job.line_at + lanes * job.line_floats;
+    job.sums_at = job.balance_at + (quantized ? tn_balance_words(depth) : 0);
     job.rows_at = job.sums_at + STRIP;
     /* Combined rows are longer, so plain ones fit in their place. */
     job.method_at =
@@ -133,13 +135,28 @@ static const float *matrix_of(const tn_product *p, const tn_product_task *task) 
     return p->b + tn_index_map_offset(&p->b_batch, task->item);
 }
 
+/* What the columns of a are multiplied by. */
+static const float *balances_of(const integer_blocking *job, const tn_product_task *task,
+                                float *scratch) {
+    const tn_product *p = job->plan.product;
+    const float *balances = matrix_of(p, task);
+    if (!p->a_scales) {
+        return balances;
+    }
+    float *scaled = scratch + job->balance_at;
+    for (int64_t k = 0; k < job->blocks.depth; k++) {
+        scaled[k] = balances[k] * p->a_scales[k];
+    }
+    return scaled;
+}
+
 /* Leaves the rows one after another, or else hands them to `strassen` a few at a time. */
 static void quantize_rows(const integer_blocking *job, const tn_product_task *task, float *scratch,
                           const tn_strassen_work *strassen) {
     const tn_product *p = job->plan.product;
     rows_held *held = (rows_held *)scratch;
     bool *fits = (bool *)(scratch + job->fits_at);
-    tn_float_rows rows = {.balance = matrix_of(p, task),
+    tn_float_rows rows = {.balance = balances_of(job, task, scratch),
                           .blocks = job->blocks,
                           .range = takes_half_range(p) ? TN_HALF_RANGE : INT16_MAX};
     const int64_t lanes = job->kernels->lanes;
@@ -175,7 +192,7 @@ static void multiply_row_slowly(const integer_blocking *job, const tn_product_ta
     float *c = tile->c + row * tile->c_stride;
     for (int64_t first = 0; first < tile->columns; first += STRIP) {
         int64_t count = tn_min(STRIP, tile->columns - first);
-        tn_multiply_row_slowly(a, matrix_of(p, task), job->blocks.depth,
+        tn_multiply_row_slowly(a, p->a_scales, matrix_of(p, task), job->blocks.depth,
                                p->b_first_column + p->columns,
                                p->b_first_column + task->first_column + first, count, sums);
         for (int64_t n = first; n < first + count; n++) {

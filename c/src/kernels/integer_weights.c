@@ -134,8 +134,9 @@ void tn_quantize_weights(const tn_threads *threads, const tn_float_matrix *m, fl
                                          .panels = quantized + tn_balance_words(m->rows)});
 }
 
-void tn_multiply_row_slowly(const float *a, const float *quantized, int64_t rows, int64_t columns,
-                            int64_t first, int64_t count, float *sums) {
+void tn_multiply_row_slowly(const float *a, const float *scales, const float *quantized,
+                            int64_t rows, int64_t columns, int64_t first, int64_t count,
+                            float *sums) {
     tn_blocks blocks = tn_cut_blocks(rows);
     const float *panels = quantized + tn_balance_words(rows);
     for (int64_t n = first; n < first + count; n++) {
@@ -149,7 +150,7 @@ void tn_multiply_row_slowly(const float *a, const float *quantized, int64_t rows
                 int16_t pair[2];
                 memcpy(pair, word, sizeof pair);
                 for (int half = 0; half < 2 && k < rows; half++, k++) {
-                    sum += (double)a[k] * quantized[k] * pair[half];
+                    sum += (double)(scales ? a[k] * scales[k] : a[k]) * quantized[k] * pair[half];
                 }
             }
             total += sum * *word;

@@ -37,9 +37,10 @@ void tn_quantize_weights(const tn_threads *threads, const tn_float_matrix *matri
                          float *quantized);
 
 /* One row of the product with a quantized matrix, from `first` on, in float64 and with no limit on
- * the values of `a`. */
-void tn_multiply_row_slowly(const float *a, const float *quantized, int64_t rows, int64_t columns,
-                            int64_t first, int64_t count, float *sums);
+ * the values of `a`, or on those of `scales`, which multiply them if they are given. */
+void tn_multiply_row_slowly(const float *a, const float *scales, const float *quantized,
+                            int64_t rows, int64_t columns, int64_t first, int64_t count,
+                            float *sums);
 
 /* The words of a packed matrix of integers. */
 int64_t tn_integer_packed_size(int64_t rows, int64_t columns);

@@ -34,6 +34,7 @@ typedef struct tn_product {
     int64_t depth;
     int64_t segments;
     const int64_t *segment_offsets;
+    const float *a_scales; /* one for each column of a quantized a; or null */
 
     const float *b; /* packed, with segments * depth rows */
     tn_index_map b_batch;

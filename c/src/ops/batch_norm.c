@@ -1,3 +1,4 @@
+#include "kernels/elementwise.h"
 #include "kernels/normalize.h"
 #include "kernels/wide.h"
 #include "ops/lines.h"
@@ -6,6 +7,9 @@
 #include "tensor/indexing.h"
 
 #include <math.h>
+
+/* So many results are still in the L1 cache for their activation. */
+#define CACHED_FLOATS 2048
 
 enum {
     X,
@@ -106,9 +110,30 @@ static bool vector_usable(const tn_call *call) {
 static void normalize_floats(const tn_call *call, int64_t line, int64_t offset,
                              tn_line_block block) {
     (void)line;
-    tn_select_normalize_kernels()->affine(
-        (float *)call->outputs[Y].data + offset, (const float *)call->inputs[X].data + offset,
-        block, call->inputs[MEAN].data, call->workspace, call->inputs[BIAS].data);
+    const tn_formula formula = {.function = TN_FUNCTION_ACTIVATION,
+                                .activation =
+                                    ((const tn_batch_norm_params *)call->params)->activation};
+    /* A run in memory is a line, or else one channel of all the lines. */
+    const bool by_lines = block.stride == 1;
+    const int64_t runs = by_lines ? block.count : block.length;
+    tn_elementwise_rows rows = {.count = by_lines ? block.length : block.count,
+                                .y_stride = by_lines ? block.length : block.stride};
+    for (int64_t first = 0; first < runs; first += rows.rows) {
+        const int64_t at = offset + first * rows.y_stride;
+        const int64_t channel = by_lines ? 0 : first;
+        rows.rows = tn_min(runs - first, tn_ceil_div(CACHED_FLOATS, tn_max(rows.count, 1)));
+        rows.y = (float *)call->outputs[Y].data + at;
+        rows.a = (tn_operand_rows){rows.y, rows.y_stride, false};
+        *(by_lines ? &block.count : &block.length) = rows.rows;
+        tn_select_normalize_kernels()->affine(rows.y, (const float *)call->inputs[X].data + at,
+                                              block,
+                                              (const float *)call->inputs[MEAN].data + channel,
+                                              (const float *)call->workspace + channel,
+                                              (const float *)call->inputs[BIAS].data + channel);
+        if (formula.activation.kind != TN_ACTIVATION_IDENTITY) {
+            tn_select_elementwise_kernels()->by_function[formula.function](&formula, &rows);
+        }
+    }
 }
 
 static tn_status vector_run(const tn_call *call) {
@@ -194,13 +219,18 @@ static tn_status wide_run(const tn_call *call) {
     return TN_OK;
 }
 
+#define VECTOR                                                                                     \
+    {.name = "vector",                                                                             \
+     .flags = TN_ALGORITHM_STRIDED,                                                                \
+     .state_size = sizeof(tn_lines),                                                               \
+     .usable = vector_usable,                                                                      \
+     .prepare = prepare,                                                                           \
+     .run = vector_run}
+
+static const tn_algorithm fused_algorithms[] = {VECTOR, {0}};
+
 static const tn_algorithm algorithms[] = {
-    {.name = "vector",
-     .flags = TN_ALGORITHM_STRIDED,
-     .state_size = sizeof(tn_lines),
-     .usable = vector_usable,
-     .prepare = prepare,
-     .run = vector_run},
+    VECTOR,
     {.name = "naive",
      .flags = TN_ALGORITHM_STRIDED | TN_ALGORITHM_NAIVE,
      .state_size = sizeof(tn_lines),
@@ -230,5 +260,15 @@ const tn_op tn_batch_norm_ops[] = {
      .infer_types = infer_types,
      .infer_shapes = infer_shapes,
      .algorithms = algorithms},
+    {.name = "FusedBatchNormalization",
+     .domain = "tenon",
+     .flags = TN_OP_INTERNAL,
+     .min_inputs = INPUTS,
+     .max_inputs = INPUTS,
+     .params_size = sizeof(tn_batch_norm_params),
+     .infer_shapes = infer_shapes,
+     .algorithms = fused_algorithms},
     {0},
 };
+
+const tn_op *const tn_fused_batch_norm_op = &tn_batch_norm_ops[1];

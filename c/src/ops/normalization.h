@@ -3,6 +3,7 @@
 #define TN_OPS_NORMALIZATION_H
 
 #include "graph/graph.h"
+#include "kernels/activation.h"
 
 typedef struct tn_layer_norm_params {
     int64_t axis; /* the first that is normalized; it may be negative */
@@ -22,6 +23,10 @@ typedef struct tn_batch_norm_params {
     float momentum;
     bool training;
     bool per_element; /* opset 7's spatial = 0: the statistics have the shape of one sample */
+    tn_activation activation; /* of the fused form alone */
 } tn_batch_norm_params;
+
+/* BatchNormalization in float32, not in training mode, and then the activation. */
+extern const tn_op *const tn_fused_batch_norm_op;
 
 #endif

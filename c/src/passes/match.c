@@ -1,5 +1,7 @@
 #include "passes/match.h"
 
+#include "ops/conv.h"
+
 #include "tensor/convert.h"
 
 #define MAX_LIST_INPUTS 5
@@ -73,6 +75,31 @@ bool tn_is_constant_vector(const tn_value *value, int64_t length) {
 bool tn_is_weighted_matmul(const tn_node *node) {
     return tn_node_is(node, "MatMul") && !node->removed && tn_constant_floats(node->inputs[1]) &&
            node->inputs[1]->desc.rank == 2;
+}
+
+const int64_t *tn_match_conv_filter(const tn_node *node) {
+    const bool is_conv =
+        node && !node->removed && (node->op == tn_fused_conv_op || tn_node_is(node, "Conv"));
+    if (!is_conv || !tn_constant_floats(node->inputs[1]) || node->inputs[1]->desc.rank != 4) {
+        return NULL;
+    }
+    const int64_t *filter = node->inputs[1]->desc.shape;
+    const tn_value *bias = tn_optional_input(node, TN_CONV_BIAS);
+    return !bias || tn_is_constant_vector(bias, filter[0]) ? filter : NULL;
+}
+
+bool tn_is_pointwise_conv(const tn_node *node) {
+    const int64_t *filter = tn_match_conv_filter(node);
+    if (!filter) {
+        return false;
+    }
+    const tn_conv_params *params = node->params;
+    bool fits = params->group == 1;
+    for (int axis = 0; fits && axis < 2; axis++) {
+        fits = filter[2 + axis] == 1 && params->window.strides[axis] == 1 &&
+               params->window.pads_begin[axis] == 0 && params->window.pads_end[axis] == 0;
+    }
+    return fits;
 }
 
 bool tn_match_transpose(const tn_node *node, int64_t order[TN_MAX_RANK]) {

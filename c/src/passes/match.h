@@ -54,6 +54,13 @@ bool tn_is_constant_vector(const tn_value *value, int64_t length);
 /* Whether `node` is a MatMul whose second input is a constant float32 matrix. */
 bool tn_is_weighted_matmul(const tn_node *node);
 
+/* The shape of the constant filter of a two-dimensional float32 convolution, fused or not, whose
+ * bias is absent or constant; or null. */
+const int64_t *tn_match_conv_filter(const tn_node *node);
+
+/* Whether it is such a one, 1 x 1 with one group, whose window neither steps nor pads. */
+bool tn_is_pointwise_conv(const tn_node *node);
+
 /* A Transpose of known rank, whose output has the input's axis order[i] as its axis i. */
 bool tn_match_transpose(const tn_node *node, int64_t order[TN_MAX_RANK]);
 

@@ -87,6 +87,8 @@ tn_status tn_fuse_epilogues(tn_optimizer *optimizer);
 tn_status tn_fuse_quantized_epilogues(tn_optimizer *optimizer);
 tn_status tn_quantize_maps(tn_optimizer *optimizer);
 tn_status tn_chain_convs(tn_optimizer *optimizer);
+tn_status tn_fuse_channel_scales(tn_optimizer *optimizer);
+tn_status tn_fuse_batch_norms(tn_optimizer *optimizer);
 tn_status tn_fuse_gates(tn_optimizer *optimizer);
 
 #endif

@@ -28,7 +28,7 @@ static const pass rewrites[] = {
     tn_sink_transposes, tn_fold_constants, tn_fold_pads, tn_fold_weights,
     /* Nodes that have parts are made last, so no pass has to look inside one. */
     tn_merge_siblings, tn_fuse_attention, tn_fuse_epilogues, tn_fuse_quantized_epilogues,
-    tn_quantize_maps, tn_chain_convs, tn_fuse_gates};
+    tn_quantize_maps, tn_chain_convs, tn_fuse_channel_scales, tn_fuse_batch_norms, tn_fuse_gates};
 
 static tn_status read_rewrite_limit(uint64_t *limit) {
     const char *text = getenv("TENON_MAX_REWRITES");
