@@ -16,7 +16,8 @@
  *   select(mask, a, b)  a where the mask is true, else b
  *   zero_if(mask, v)
  *   sum, largest        across the lanes; with a NaN among them, `largest` is unspecified
- *   permute(v, lanes)   each lane takes the one of v that `lanes`, a vector of int32, names
+ *   permute(v, lanes)   each lane takes the one of v that `lanes`, a vector of int32, names;
+ *                       where that is out of range, the result is unspecified
  *   transpose(rows)     of TN_LANES vectors, in place
  *
  * Each function's name starts with tn_vf_. */
@@ -81,7 +82,7 @@ static inline tn_vf tn_vf_permute(tn_vf v, tn_vlanes lanes) {
 #elif defined(TN_SIMD_NEON)
     return (tn_vf)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(lanes * 0x04040404 + 0x03020100));
 #else
-    return (tn_vf){v[lanes[0]], v[lanes[1]], v[lanes[2]], v[lanes[3]]};
+    return (tn_vf){v[lanes[0] & 3], v[lanes[1] & 3], v[lanes[2] & 3], v[lanes[3] & 3]};
 #endif
 }
 
