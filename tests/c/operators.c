@@ -157,6 +157,26 @@ static void test_transpose_output_sizes(tn_handle *handle) {
     }
 }
 
+/* With a kernel as large as its strides, `blocks` joins `spread` and the reference, unless some of
+ * the output lies beyond every window. */
+static void test_transpose_in_blocks(tn_handle *handle) {
+    for (int64_t i = 0; i < 16; i++) {
+        const int64_t height = 1 + i % 3;
+        const int64_t width = 2 + i % 2;
+        const int64_t inputs = random_int(1, 20);
+        const int64_t outputs = random_int(1, 20);
+        const bool is_padded = i % 4 == 3;
+        test_tensors given =
+            TENSORS(random_tensor(SHAPE(random_int(1, 2), inputs, 3, random_int(1, 15))),
+                    random_tensor(SHAPE(inputs, outputs, height, width)),
+                    i < 8 ? random_tensor(SHAPE(outputs)) : NULL);
+        test_node node = NODE("ConvTranspose", ATTRIBUTES(INTS("strides", height, width),
+                                                          INTS("output_padding", 0, is_padded)));
+        CHECK(CHECK_ALGORITHMS(handle, node, given, operator_tolerance(TN_F32)) ==
+              (is_padded ? 2U : 3U));
+    }
+}
+
 #define F32(...) zero_tensor(TN_F32, SHAPE(__VA_ARGS__))
 #define REFUSED(node, inputs, status, text)                                                        \
     CHECK_STATUS(try_run_node((node), (inputs), NULL), (status), (text))
@@ -228,6 +248,7 @@ int main(void) {
     test_worked_examples(handle);
     test_worked_examples(naive);
     test_transpose_output_sizes(handle);
+    test_transpose_in_blocks(handle);
     test_mismatched_shapes();
     test_bad_attributes_and_types();
     tn_handle_release(naive);

@@ -82,6 +82,14 @@ bool tn_conv_spread_fits_filter(const tn_call *call); /* needs no shape but the 
 tn_status tn_conv_mirror_prepare(tn_call *call);
 tn_status tn_conv_mirror_run(const tn_call *call);
 
+bool tn_conv_data_blocks_usable(const tn_call *call);
+bool tn_conv_data_blocks_preferred(const tn_call *call);
+tn_status tn_conv_data_blocks_prepare(tn_call *call);
+tn_status tn_conv_data_blocks_run(const tn_call *call);
+
+/* Packs each group of `w`, a view of the call's filter: a row per channel of y, and the channels of
+ * x for each tap in turn. */
+void tn_conv_pack_columns(const tn_call *call, const tn_tensor_desc *w, float *packed);
 tn_status tn_conv_data_spread_prepare(tn_call *call);
 tn_status tn_conv_data_spread_run(const tn_call *call);
 

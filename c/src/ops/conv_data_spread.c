@@ -24,8 +24,7 @@ typedef struct spread_state {
 
 /* The filter of one group as a matrix: a row per output channel, the channels of each tap in turn.
  */
-static tn_pack_source group_matrix(const tn_call *call) {
-    const tn_tensor_desc *w = tn_conv_operands_of(call).w;
+static tn_pack_source group_matrix(const tn_call *call, const tn_tensor_desc *w) {
     return (tn_pack_source){.rows = w->shape[0] / tn_conv_groups(call),
                             .columns = tn_desc_extent(w, 1, w->rank),
                             .row_stride = w->strides[0],
@@ -73,12 +72,16 @@ static void pack_panels(void *argument, int64_t begin, int64_t end, size_t threa
     }
 }
 
-static void fill_weights(void *destination, const void *argument) {
-    const tn_call *call = argument;
-    filter_job job = {tn_conv_filter(call), group_matrix(call), destination};
+void tn_conv_pack_columns(const tn_call *call, const tn_tensor_desc *w, float *packed) {
+    filter_job job = {*w, group_matrix(call, w), packed};
     int64_t width = tn_select_tile_kernels()->panel_width;
     tn_parallel_ranges(call->threads, tn_conv_groups(call) * tn_ceil_div(job.matrix.columns, width),
                        tn_ceil_div(1 << 14, job.matrix.rows * width), pack_panels, &job);
+}
+
+static void fill_weights(void *destination, const void *call) {
+    const tn_tensor_desc w = tn_conv_filter(call);
+    tn_conv_pack_columns(call, &w, destination);
 }
 
 static int64_t chunk_floats(const spread_state *state) {
@@ -88,7 +91,7 @@ static int64_t chunk_floats(const spread_state *state) {
 
 static tn_status prepare_columns(tn_call *call, spread_state *state) {
     tn_conv_operands given = tn_conv_operands_of(call);
-    tn_pack_source matrix = group_matrix(call);
+    tn_pack_source matrix = group_matrix(call, given.w);
     int64_t groups = tn_conv_groups(call);
     int64_t pixels = tn_window_volume(state->spread.window.output);
     int64_t batch = given.x->shape[0];
@@ -136,7 +139,7 @@ static void run_chunk(void *argument, size_t index, size_t thread) {
     const spread_state *state = call->state;
     const tn_threads *threads = state->chunk_per_thread ? NULL : call->threads;
     tn_conv_operands given = tn_conv_operands_of(call);
-    tn_pack_source matrix = group_matrix(call);
+    tn_pack_source matrix = group_matrix(call, given.w);
     tn_spread spread = state->spread;
     int64_t first = (int64_t)index * state->samples;
     int64_t samples = tn_min(state->samples, given.x->shape[0] - first);
