@@ -1,7 +1,6 @@
 #include "passes/match.h"
 
 #include "ops/conv.h"
-
 #include "tensor/convert.h"
 
 #define MAX_LIST_INPUTS 5

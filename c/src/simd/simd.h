@@ -1,6 +1,7 @@
 /* One vocabulary of float32 vectors, for the instruction set that the file is compiled for.
  *
  *   tn_vf, tn_vmask     a vector of TN_LANES floats; the result of comparing two
+ *   tn_vints            a vector of TN_LANES int32
  *   TN_REGISTERS        how many vectors the CPU holds
  *   zero, splat
  *   load, store         at any alignment
@@ -16,7 +17,7 @@
  *   select(mask, a, b)  a where the mask is true, else b
  *   zero_if(mask, v)
  *   sum, largest        across the lanes; with a NaN among them, `largest` is unspecified
- *   permute(v, lanes)   each lane takes the one of v that `lanes`, a vector of int32, names;
+ *   permute(v, lanes)   each lane takes the one of v that `lanes`, a tn_vints, names;
  *                       where that is out of range, the result is unspecified
  *   transpose(rows)     of TN_LANES vectors, in place
  *
@@ -72,9 +73,9 @@ static inline void tn_vf_store_partial(float *destination, tn_vf v, int64_t coun
 }
 #endif
 
-typedef int32_t tn_vlanes __attribute__((vector_size(4 * TN_LANES)));
+typedef int32_t tn_vints __attribute__((vector_size(4 * TN_LANES)));
 
-static inline tn_vf tn_vf_permute(tn_vf v, tn_vlanes lanes) {
+static inline tn_vf tn_vf_permute(tn_vf v, tn_vints lanes) {
 #if defined(TN_SIMD_AVX512)
     return _mm512_permutexvar_ps((__m512i)lanes, v);
 #elif defined(TN_SIMD_AVX2)

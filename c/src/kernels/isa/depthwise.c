@@ -29,7 +29,7 @@ typedef struct strip {
     int64_t span;
     int64_t chunk; /* channels that go down the strip together */
     bool prefetches;
-    tn_vlanes picks; /* the first input of each lane's group */
+    tn_vints picks; /* the first input of each lane's group */
 } strip;
 
 /* How a vector of filters finds its inputs in a pixel. */
@@ -43,7 +43,7 @@ typedef struct reader {
     grouping how; /* a constant */
     int64_t channel;
     int64_t lanes;
-    tn_vlanes picks; /* from the vector at `channel` */
+    tn_vints picks; /* from the vector at `channel` */
 } reader;
 
 TN_ALWAYS_INLINE reader first_inputs(const tn_depthwise *job, int64_t filter, int64_t lanes,

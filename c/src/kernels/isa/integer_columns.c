@@ -9,8 +9,6 @@
 #define LEAST_BLOCK 1e-12F
 #define MOST_VECTORS 4
 
-typedef int32_t signed_words __attribute__((vector_size(4 * TN_LANES)));
-
 /* Of some rows of a vector of columns. */
 typedef struct sizes {
     tn_vf largest;
@@ -102,7 +100,7 @@ static tn_column_risks assess(const tn_float_panel *panel) {
 static tn_vwords round_weights(tn_vf v) {
     v = tn_vf_select(tn_vf_less(tn_vf_zero(), v), tn_vf_max(tn_vf_splat(1), v), v);
     v = tn_vf_select(tn_vf_less(v, tn_vf_zero()), tn_vf_min(tn_vf_splat(-1), v), v);
-    return (tn_vwords) __builtin_convertvector(tn_vf_round(v), signed_words);
+    return (tn_vwords) __builtin_convertvector(tn_vf_round(v), tn_vints);
 }
 
 static void quantize(const tn_float_panel *given, float *words) {

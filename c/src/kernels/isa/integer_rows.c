@@ -118,10 +118,10 @@ TN_ALWAYS_INLINE tn_vf quantize_blocks(const tn_float_rows *rows, int64_t block)
         measure_group(row < rows->count ? group_at(rows, row, block) : (group){0}, squares + row,
                       largest + row);
     }
-    tn_vf_fold_each(squares, tn_vf_add);
-    tn_vf_fold_each(largest, tn_vf_max);
-    const tn_vf by_norm = tn_vf_mul(tn_vf_sqrt(squares[0]), tn_vf_splat(1 / TN_BLOCK_NORM));
-    const tn_vf factor = tn_vf_max(tn_vf_mul(largest[0], tn_vf_splat(1 / rows->range)), by_norm);
+    const tn_vf row_squares = tn_vf_fold_each(squares, tn_vf_add);
+    const tn_vf row_largest = tn_vf_fold_each(largest, tn_vf_max);
+    const tn_vf by_norm = tn_vf_mul(tn_vf_sqrt(row_squares), tn_vf_splat(1 / TN_BLOCK_NORM));
+    const tn_vf factor = tn_vf_max(tn_vf_mul(row_largest, tn_vf_splat(1 / rows->range)), by_norm);
     const tn_vmask is_zero = tn_vf_equal(factor, tn_vf_zero());
     float factors[TN_LANES];
     float scales[TN_LANES];
@@ -135,8 +135,8 @@ TN_ALWAYS_INLINE tn_vf quantize_blocks(const tn_float_rows *rows, int64_t block)
                     blocks, ahead);
     }
     const tn_vf too_small =
-        tn_vf_zero_if(tn_vf_less(tn_vf_splat(LEAST_SQUARES), squares[0]), largest[0]);
-    return tn_vf_select(tn_vf_less(squares[0], tn_vf_splat(MOST_SQUARES)), too_small,
+        tn_vf_zero_if(tn_vf_less(tn_vf_splat(LEAST_SQUARES), row_squares), row_largest);
+    return tn_vf_select(tn_vf_less(row_squares, tn_vf_splat(MOST_SQUARES)), too_small,
                         tn_vf_splat(1));
 }
 

@@ -9,8 +9,6 @@
 #define HALVES ((int64_t)2 * TN_LANES)
 #define INVERSE_OF_9 0x38E38E39U
 
-typedef int32_t signed_words __attribute__((vector_size(4 * TN_LANES)));
-
 /* Each of these three works in place, on vectors that are `step` apart. */
 TN_ALWAYS_INLINE void input_line(int size, tn_vhalves *d, int64_t step) {
     const tn_vhalves given[] = {d[0], d[step], d[2 * step], d[3 * step]};
@@ -146,8 +144,7 @@ TN_ALWAYS_INLINE void output_vector(int size, float *points, int64_t stride, tn_
         TN_UNROLL(4)
         for (int64_t j = 0; j < size; j++, points += stride) {
             TN_OPAQUE(points);
-            const signed_words scaled =
-                (signed_words)(m[i * span + j] * (size == 2 ? 1 : INVERSE_OF_9));
+            const tn_vints scaled = (tn_vints)(m[i * span + j] * (size == 2 ? 1 : INVERSE_OF_9));
             tn_vf_store_bytes(
                 points, (tn_vf)((tn_vwords)(scaled >> tn_integer_winograd_shift(size)) + bias));
         }
